@@ -1,0 +1,1 @@
+"""Airflow DAGs: schedule and order, nothing else. Installed as `pipeline.dags`."""

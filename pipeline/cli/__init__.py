@@ -1,0 +1,1 @@
+"""The `prowess` command, one module a subcommand."""

@@ -1,0 +1,1 @@
+"""From activity events to segment models and Virtual Interest Groups."""

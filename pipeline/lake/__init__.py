@@ -1,0 +1,1 @@
+"""Parquet tables under a Delta log."""

@@ -1,0 +1,1 @@
+"""From raw files to events, and from events to sessions."""

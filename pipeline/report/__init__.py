@@ -1,0 +1,1 @@
+"""What analysts read: HTML pages over the lake and MLflow."""

@@ -1,0 +1,1 @@
+"""From sessions and labels to every user's skill score."""

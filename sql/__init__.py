@@ -1,0 +1,1 @@
+"""SQL statements, one a file. Installed as `pipeline.sql`."""

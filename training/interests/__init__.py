@@ -1,0 +1,1 @@
+"""Interest models: RAMA, its object modelers and Virtual Interest Groups."""

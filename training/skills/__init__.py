@@ -1,0 +1,1 @@
+"""Skill models: h-ATT-BiRNN, its baselines and their features."""
