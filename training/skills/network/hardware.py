@@ -1,0 +1,43 @@
+"""Where the network runs, in which precision, and how work is shared among cores."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import torch
+
+from training.skills.network.settings import NetworkSettings
+
+SHARD_ACTIONS = 30_000
+"""The most actions in a CPU's unit of work: enough to fill its matrix products, in 250 MB at the paper's sizes."""
+
+
+def device_for(settings: NetworkSettings) -> torch.device:
+    if settings.device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device(settings.device)
+
+
+def dtype_for(settings: NetworkSettings, device: torch.device) -> torch.dtype:
+    """bfloat16 only where the hardware has it: emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native and settings.precision == "auto" else torch.float32
+
+
+@contextmanager
+def cores() -> Iterator[ThreadPoolExecutor]:
+    """As many workers as torch has threads, each running whole shards alone.
+
+    A recurrence is too fine-grained to share each operation among threads. This way the result does not depend on
+    their number, either.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(threads) as workers:
+            yield workers
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,94 @@
+"""h-ATT-BiRNN and its three ablations (Sections 3 and 5.3.3)."""
+
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self
+
+import torch
+import torch.nn.functional as F  # noqa: N812
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from training.skills.network.batches import N_COUNTS, Batch
+from training.skills.network.encoder import Encoder, Mode
+from training.skills.network.pooling import MASKED, softmax_by_window, sum_by_window
+from training.skills.network.settings import NetworkSettings
+
+FORMAT = 1
+
+
+class Output(NamedTuple):
+    scores: Tensor
+    """(users * draws,) In standard deviations of a graded label."""
+    action_weights: Tensor
+    """(rows,) Alpha."""
+    session_weights: Tensor
+    """(users * draws, sessions) Beta."""
+
+
+class Attention(nn.Module):
+    """The energy `v . tanh(W h + b)` of Equations 11 and 14."""
+
+    def __init__(self, size: int, attention_size: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(size, attention_size)
+        self.energy = nn.Linear(attention_size, 1, bias=False)
+
+    def forward(self, values: Tensor, mode: Mode) -> Tensor:
+        """(n, size) -> (n,)"""
+        hidden = F.linear(values, self.hidden.weight.to(values.dtype), self.hidden.bias.to(values.dtype))
+        return mode.drop(hidden).tanh().float() @ self.energy.weight[0]
+
+
+class Network(nn.Module):
+    label_mean: Tensor
+    label_scale: Tensor
+    count_means: Tensor
+
+    def __init__(self, settings: NetworkSettings, n_actions: int, timed: bool = False) -> None:
+        super().__init__()
+        self.settings, self.n_actions, self.timed = settings, n_actions, timed
+        size = 2 * settings.hidden_size
+        self.encoder = Encoder(settings, n_actions, timed)
+        self.action_attention = Attention(size, settings.attention_size) if settings.action_attention else None
+        self.session_attention = Attention(size, settings.attention_size) if settings.session_attention else None
+        self.regression = nn.Linear(size, 1)
+        self.length = nn.Parameter(torch.zeros(size)) if settings.context else None
+        self.counts = nn.Parameter(torch.zeros(N_COUNTS, size)) if settings.context else None
+        self.register_buffer("label_mean", torch.tensor(0.0, dtype=torch.float64))
+        self.register_buffer("label_scale", torch.tensor(1.0, dtype=torch.float64))
+        self.register_buffer("count_means", torch.zeros(N_COUNTS))
+
+    def forward(self, batch: Batch, mode: Mode) -> Output:
+        states = self.encoder(batch, mode).flatten(1)
+        alpha = softmax_by_window(_energies(self.action_attention, states, mode), batch.packing)
+        sessions = sum_by_window(states, alpha, batch.packing)
+        if self.length is not None:
+            sessions = sessions + (batch.lengths.log() - self.count_means[-1])[:, None] * self.length
+        sessions = mode.drop(sessions)
+
+        members = batch.members.clamp(min=0)
+        energies = _energies(self.session_attention, sessions, mode).gather(0, members.flatten()).view_as(members)
+        beta = energies.masked_fill(batch.members < 0, MASKED).softmax(dim=1)  # Equation 14
+        users = torch.bmm(beta[:, None], F.embedding(members, sessions))[:, 0]  # Equation 13
+        if self.counts is not None:
+            draws = len(users) // len(batch.users)
+            users = users + ((batch.counts - self.count_means) @ self.counts).repeat_interleave(draws, dim=0)
+        return Output(self.regression(mode.drop(users).relu())[:, 0], alpha, beta)  # Equation 6
+
+    def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """What JSON can hold, and the weights."""
+        config = {"format": FORMAT, "settings": asdict(self.settings), "n_actions": self.n_actions, "timed": self.timed}
+        return config, {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
+    @classmethod
+    def from_arrays(cls, config: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
+        if config["format"] != FORMAT:
+            raise ValueError(f"This network has format {config['format']}, and prowess reads {FORMAT}. Train it again.")
+        network = cls(NetworkSettings(**config["settings"]), config["n_actions"], config["timed"])
+        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        return network
+
+
+def _energies(attention: Attention | None, values: Tensor, mode: Mode) -> Tensor:
+    """Without attention all energies are equal, which makes the weighted sum a mean."""
+    return attention(values, mode) if attention else values.new_zeros(len(values), dtype=torch.float32)

@@ -1,0 +1,94 @@
+"""Windows laid out for the recurrence: longest first, one block of rows for each time step.
+
+Step t's block holds the t-th action of every window that has one, so blocks shrink and almost nothing is padding.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numba import njit
+from numpy.typing import NDArray
+from torch import Tensor
+
+from training.skills.network.sampling import Windows
+
+# oneDNN compiles a kernel for each shape of matrix that it meets, so sizes are rounded up to keep shapes few.
+BLOCK_MULTIPLE = 16
+ROWS_MULTIPLE = 128
+
+
+@dataclass(frozen=True)
+class Packing:
+    heights: tuple[int, ...]
+    """The rows in each step's block. A window keeps one slot in all blocks."""
+    slots: Tensor
+    """(rows,) Each row's slot."""
+    steps: Tensor
+    """(rows,) Each row's step."""
+    mirror: Tensor
+    """(rows,) The row as far from its window's end as this one is from the start. Padding mirrors itself."""
+    live: Tensor
+    """(rows,) False for padding."""
+
+    def blocks(self) -> list[tuple[int, int]]:
+        """Each step's first row, and the row after its last."""
+        return list(pairwise(accumulate(self.heights, initial=0)))
+
+
+class Packed(NamedTuple):
+    packing: Packing
+    slot_of: NDArray[np.int64]
+    """(windows,)"""
+    events: NDArray[np.int64]
+    """(rows,) Each row's event. Padding repeats the first row's."""
+    positions: NDArray[np.int64]
+    """(rows,) How many actions of the session came before."""
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def heights_for(lengths: NDArray[np.int64], rows_multiple: int = ROWS_MULTIPLE) -> NDArray[np.int64]:
+    """(steps,) The least blocks that hold windows of these lengths."""
+    longer = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
+    heights = longer + -longer % BLOCK_MULTIPLE
+    heights[0] += -heights.sum() % rows_multiple  # The first step multiplies nothing, so padding is cheapest there.
+    return heights
+
+
+def pack(windows: Windows, session_offsets: NDArray[np.int64], heights: NDArray[np.int64] | None = None) -> Packed:
+    """Give `heights` for a fixed shape."""
+    if heights is None:
+        heights = heights_for(windows.lengths)
+    order = np.argsort(-windows.lengths, kind="stable")
+    slot_of = np.empty_like(order)
+    slot_of[order] = np.arange(len(order))
+    skipped = windows.starts - session_offsets[windows.sessions]
+    (slots, steps, mirror, events, positions), live = _pack(
+        windows.starts[order], windows.lengths[order], skipped[order], heights
+    )
+    packing = Packing(tuple(heights.tolist()), *map(torch.from_numpy, (slots, steps, mirror, live)))
+    return Packed(packing, slot_of, events, positions)
+
+
+@njit(cache=True, nogil=True)
+def _pack(
+    starts: NDArray[np.int64], lengths: NDArray[np.int64], skipped: NDArray[np.int64], heights: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    firsts = np.cumsum(heights) - heights
+    columns = np.empty((5, heights.sum()), np.int64)
+    live = np.empty(heights.sum(), np.bool_)
+    for step, first in enumerate(firsts):
+        for slot in range(heights[step]):
+            row = first + slot
+            live[row] = slot < len(lengths) and step < lengths[slot]
+            columns[0, row] = slot
+            columns[1, row] = step
+            columns[2, row] = firsts[lengths[slot] - 1 - step] + slot if live[row] else row
+            columns[3, row] = starts[slot] + step if live[row] else starts[0]
+            columns[4, row] = skipped[slot] + step if live[row] else 0
+    return columns, live

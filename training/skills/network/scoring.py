@@ -1,0 +1,70 @@
+"""Scores and attention weights from a fitted network."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from training.skills.histories import Histories
+from training.skills.network.batches import Batch, make_batch
+from training.skills.network.encoder import Encoder, Mode
+from training.skills.network.hardware import SHARD_ACTIONS, cores, dtype_for
+from training.skills.network.model import Network
+from training.skills.network.packing import pack
+from training.skills.network.sampling import Sample, Windows, draw, expected_actions
+from training.skills.network.settings import NetworkSettings
+
+
+def score(network: Network, histories: Histories, users: ArrayLike | None = None) -> NDArray[np.float64]:
+    """(users,) On the label's scale after regression, and on none in particular after ranking."""
+
+    def mean_of_draws(batch: Batch, mode: Mode) -> Tensor:
+        scores = network(batch, mode).scores.view(len(batch.users), -1).mean(dim=1)
+        return network.label_mean + network.label_scale * scores.double()
+
+    return np.concatenate(
+        [np.empty(0), *read_users(mean_of_draws, network.encoder, network.settings, histories, users)]
+    )
+
+
+def read_users(
+    compute: Callable[[Batch, Mode], Tensor],
+    encoder: Encoder,
+    settings: NetworkSettings,
+    histories: Histories,
+    users: ArrayLike | None,
+) -> list[NDArray]:
+    """`compute`'s results for one shard of users after another, sampled from each user's own seed."""
+    users = np.arange(len(histories)) if users is None else np.asarray(users, np.int64)
+    device = encoder.embeddings.device
+    mode = Mode(dtype_for(settings, device))
+
+    def shard(users: NDArray[np.int64]) -> NDArray:
+        limits = settings.scoring_sessions, settings.max_actions, settings.scoring_draws
+        batch = make_batch(histories, draw(histories, users, histories.seeds[users], *limits), encoder.n_context)
+        with torch.no_grad():
+            return compute(batch.to(device), mode).cpu().numpy()
+
+    sizes = expected_actions(histories, users, settings.scoring_sessions * settings.scoring_draws, settings.max_actions)
+    shard_of = np.cumsum(sizes) // (SHARD_ACTIONS * (10 if device.type == "cuda" else 1))
+    shards = np.split(users, 1 + np.flatnonzero(np.diff(shard_of))) if len(users) else []
+    if device.type == "cuda":
+        return [shard(part) for part in shards]
+    with cores() as workers:
+        return list(workers.map(shard, shards))
+
+
+@torch.no_grad()
+def attention(network: Network, histories: Histories, user: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Beta for each of a user's sessions and alpha for each of their actions, over the whole history, unsampled."""
+    sessions = np.arange(histories.user_offsets[user], histories.user_offsets[user + 1])
+    starts, ends = histories.session_offsets[sessions], histories.session_offsets[sessions + 1]
+    windows = Windows(sessions, starts, ends - starts)
+    sample = Sample(np.array([user]), windows, np.arange(len(sessions))[None])
+    batch = make_batch(histories, sample, network.encoder.n_context)
+    output = network(batch, Mode())
+    live, alpha = batch.packing.live.numpy(), np.empty(ends[-1] - starts[0], np.float32)
+    alpha[pack(windows, histories.session_offsets).events[live] - starts[0]] = output.action_weights.numpy()[live]
+    return output.session_weights[0].numpy(), alpha
