@@ -1,0 +1,47 @@
+"""The raw files that each ingest stage reads. Listing them opens none."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.errors import UserError
+from pipeline.fingerprint import fingerprint
+from pipeline.logs.kinds import ACTIVITY, USAGE, Log
+from pipeline.project import Project
+from pipeline.reading.files import NoFilesError, RawFile, list_files
+
+
+def log_files(project: Project, log: Log) -> list[tuple[RawFile, Any]]:
+    """Each file with its source, by name."""
+    found: dict[str, tuple[RawFile, Any]] = {}
+    for source in getattr(project.config, log.name):
+        try:
+            files = list_files(source, project.root)
+        except NoFilesError:
+            # Raw files may be deleted once they are loaded, but a path that never held any is a mistake.
+            if fingerprint(source.path) not in project.lake.snapshot(log.table).state.get("paths", ()):
+                raise
+            files = []
+        for file in files:
+            if found.setdefault(file.name, (file, source))[1] != source:
+                raise UserError(f"{file.name} is in two [[{log.name}]] sources of prowess.toml. Narrow one's path.")
+    return [found[name] for name in sorted(found)]
+
+
+def usage_files(project: Project) -> object:
+    return log_files(project, USAGE)
+
+
+def activity_files(project: Project) -> object:
+    return log_files(project, ACTIVITY)
+
+
+def label_files(project: Project) -> object:
+    return _listed(project, project.config.labels)
+
+
+def group_files(project: Project) -> object:
+    return _listed(project, [project.config.groups] if project.config.groups else [])
+
+
+def _listed(project: Project, sources: Sequence[Any]) -> object:
+    return [list_files(source, project.root) for source in sources]

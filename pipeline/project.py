@@ -1,0 +1,60 @@
+"""A project: a folder with a `prowess.toml`, and the services that its stages use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from pipeline import spark
+from pipeline.config import load_config
+from pipeline.console import errors
+from pipeline.lake.store import Lake
+from pipeline.spark import Item, Result
+from pipeline.tracking import Tracking
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+class Project:
+    """Opening one is quick: Spark and MLflow start at their first use."""
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root).expanduser().resolve()
+        self.config = load_config(self.root)
+        uri = self.config.lake.uri
+        self.lake = Lake(uri.rstrip("/") if "://" in uri else str(self.root / Path(uri).expanduser()))
+        self.tracking = Tracking(self.root / "mlflow", self.config.name, self.config.mlflow.uri)
+        self.reports = self.root / "reports"
+        self.scratch = self.root / ".prowess"
+        """Local files that can be deleted whenever nothing runs: locks, logs and training arrays."""
+
+    @cached_property
+    def spark(self) -> "SparkSession":
+        return spark.start(self.config.spark, self.scratch / "spark.log")
+
+    @property
+    def cores(self) -> int:
+        """How many Spark tasks run at once."""
+        return self.spark.sparkContext.defaultParallelism
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+        """`work(item)` for each item, in Spark tasks. `work` may hold the lake, but not the project."""
+        return spark.map_tasks(self.spark, work, list(items), label) if items else []
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Wait until no other process holds `name`. The system releases the locks of a killed one."""
+        lock = FileLock(self.scratch / f"{name}.lock", is_singleton=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            errors.print(f"Waiting for another run of this project to finish its {name} work...")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,173 @@
+"""The project's MLflow store, and runs in it."""
+
+import json
+import logging
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from filelock import FileLock
+
+from pipeline.lake.table import Snapshot
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+Experiment = Literal["stages", "models", "studies"]
+
+# The columns in which MLflow keeps absolute paths.
+PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    client: "MlflowClient"
+    id: str
+
+    def metrics(self, values: Mapping[str, float]) -> None:
+        self.curves({name: [(0, value)] for name, value in values.items()})
+
+    def curves(self, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
+        """Each metric's (step, value) points."""
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        points = [Metric(_key(name), float(y), now, int(x)) for name, curve in curves.items() for x, y in curve]
+        self.client.log_batch(self.id, metrics=points)
+
+    def attach(self, path: Path) -> None:
+        self.client.log_artifact(self.id, str(path))
+
+
+@dataclass(frozen=True)
+class Tracking:
+    folder: Path
+    name: str
+    server: str | None
+
+    @property
+    def database(self) -> Path:
+        """The SQLite store, which is used where no server is set."""
+        return self.folder / "mlflow.db"
+
+    @property
+    def uri(self) -> str:
+        return self.server or f"sqlite:///{self.database}"
+
+    @cached_property
+    def _client(self) -> "MlflowClient":
+        for switch in (
+            "MLFLOW_DISABLE_TELEMETRY",
+            "MLFLOW_DISABLE_AGENT_HINT",
+            "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT",
+        ):
+            os.environ.setdefault(switch, "true")
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        import mlflow
+
+        for logger in ("mlflow", "alembic"):
+            logging.getLogger(logger).setLevel(logging.ERROR)
+        # Processes that meet an empty store together would race on its migrations.
+        with FileLock(self.folder / "store.lock"):
+            if not self.server and self.database.exists():
+                self._follow_move()
+            client = mlflow.MlflowClient(self.uri, self.uri)
+            client.get_experiment_by_name(self.name)
+        return client
+
+    @property
+    def client(self) -> "MlflowClient":
+        """Also points MLflow's module-level functions, such as `load_model`, at this project."""
+        client = self._client
+        import mlflow
+
+        if mlflow.get_tracking_uri() != self.uri:
+            mlflow.set_tracking_uri(self.uri)
+            mlflow.set_registry_uri(self.uri)
+        return client
+
+    def experiment(self, kind: Experiment) -> str:
+        """The id of `<project name>/<kind>`, made on first use."""
+        name, client = f"{self.name}/{kind}", self.client
+        with FileLock(self.folder / "store.lock"):
+            if found := client.get_experiment_by_name(name):
+                return found.experiment_id
+            return client.create_experiment(name, None if self.server else f"{self._artifacts}/{kind}")
+
+    @contextmanager
+    def run(
+        self,
+        kind: Experiment,
+        name: str,
+        settings: Mapping[str, Any] | None = None,
+        tags: Mapping[str, str] | None = None,
+        inputs: Sequence[Snapshot] = (),
+    ) -> Iterator[Run]:
+        """A run with nested settings as dotted parameters and table versions as datasets. It fails if the block does."""
+        from mlflow.entities import Dataset, DatasetInput, Param
+
+        client = self.client
+        run_id = client.create_run(self.experiment(kind), run_name=name, tags=dict(tags or {})).info.run_id
+        status = "FAILED"
+        try:
+            versions = {f"input.{read.table.name}": read.version for read in inputs}
+            client.log_batch(run_id, params=[Param(*pair) for pair in _flattened({**(settings or {}), **versions})])
+            datasets = [
+                Dataset(
+                    read.table.name,
+                    f"{read.identity[:8]}-v{read.version}",
+                    "delta_table",
+                    json.dumps({"path": read.table.name, "delta_table_version": read.version}),
+                    profile=json.dumps({"num_rows": read.rows}),
+                )
+                for read in inputs
+            ]
+            if datasets:
+                client.log_inputs(run_id, [DatasetInput(dataset) for dataset in datasets])
+            yield Run(client, run_id)
+            status = "FINISHED"
+        finally:
+            client.set_terminated(run_id, status)
+
+    @property
+    def _artifacts(self) -> str:
+        return (self.folder / "artifacts").as_uri()
+
+    def _follow_move(self) -> None:
+        """MLflow stores absolute paths. After the project's folder has moved, point them at the new place."""
+        with closing(sqlite3.connect(self.database, timeout=60)) as store, store:
+            if not store.execute("select 1 from sqlite_master where name = 'experiments'").fetchone():
+                return
+            places = [row[0] for row in store.execute("select artifact_location from experiments")]
+            ours = (re.fullmatch(r"(file:.*/mlflow/artifacts)/\w+", place or "") for place in places)
+            for old in {match[1] for match in ours if match} - {self._artifacts}:
+                for table, column in PATH_COLUMNS:
+                    store.execute(f"update {table} set {column} = replace({column}, ?, ?)", (old, self._artifacts))
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w\-. /]", "_", name).replace("..", "_").strip("/.")[:250]
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = dict(enumerate(value))
+        if isinstance(value, dict) and value and all(re.fullmatch(r"\w+", str(key)) for key in value):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            # A URI may hold a password.
+            yield _key(f"{prefix}{name}"), re.sub(r"://[^/\s]*@", "://***@", str(value))[:6000]
