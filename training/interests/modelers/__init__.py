@@ -1,0 +1,1 @@
+"""Object modelers. Each file here is one, under its own name: `training.interests.modeler` says what it defines."""
