@@ -1,0 +1,201 @@
+"""Times of any type and spelling, as microseconds in UTC."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import UserError
+from pipeline.reading import dates
+from pipeline.reading.settings import DatedSource
+from pipeline.reading.values import as_number, as_plain_text, only
+
+UTC = pa.timestamp("us", "UTC")
+NAIVE = pa.timestamp("us")
+SECOND = 10**6
+DAY = 86_400 * SECOND
+LATEST = 253_402_300_800 * SECOND  # the year 10000
+EXCEL_EPOCH = 25_569  # days from Excel's day zero to 1970
+# An epoch's size gives its unit for any time from 1973 to 5138.
+UNIT_STARTS = np.array([10**8, 10**11, 10**14, 10**17])
+UNITS = ("s", "ms", "us", "ns")
+
+ISO_DAY = r"\d{4}-\d\d-\d\d"
+ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?"
+ISO_ZONED = rf"^{ISO_DAY}{ISO_CLOCK}(Z|[-+]\d\d(:?\d\d)?)$"
+ISO_NAIVE = rf"^{ISO_DAY}({ISO_CLOCK})?$"
+COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)(\D|$)"
+SPELLED = (
+    r"(?i)^(?P<day>[^:]+?)(?:(?:\s+at|[T\s,_:@-])\s*(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d|60)(?:[.,:](?P<fraction>\d{1,6})\d*)?)?"
+    r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.? ?m\b\.?)?\s*(?P<zone>.*))?$"
+)
+
+
+class AmbiguousDatesError(UserError):
+    """Day and month could be swapped."""
+
+
+class Clock:
+    """Reads one file's times, and remembers what its dates have shown of their order."""
+
+    def __init__(self, source: DatedSource, name: str) -> None:
+        self.orders = (source.date_order,) if source.date_order else dates.ORDERS
+        self._source = source
+        self._name = name
+
+    def read(self, values: pa.Array) -> pa.Array:
+        """Null where a value is no time."""
+        kind = values.type
+        if pa.types.is_timestamp(kind) and kind.tz:
+            return values.cast(UTC, safe=False)
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            return _localize(values.cast(NAIVE, safe=False), self._source.timezone)
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            return self._numbers(values.cast(pa.int64() if pa.types.is_integer(kind) else pa.float64(), safe=False))
+        if pa.types.is_dictionary(kind):
+            return self.read(values.dictionary).take(values.indices)
+        text = values if kind == pa.string() else as_plain_text(values)
+        uniform = self._uniform(text)
+        return self._mixed(as_plain_text(text)) if uniform is None else uniform
+
+    def _uniform(self, text: pa.Array) -> pa.Array | None:
+        """The fast path: Arrow's own cast, where every value is ISO or an epoch just as the first is."""
+        first = text[pc.index(text.is_valid(), True).as_py()].as_py() if len(text) else None
+        try:
+            if first is None:
+                return pa.nulls(len(text), UTC)
+            if first.isdigit():
+                return self._numbers(text.cast(pa.int64()))
+            if re.match(ISO_ZONED, first) or re.match(ISO_NAIVE, first):
+                unit = "ns" if re.search(r"\.\d{7}", first) else "us"
+                return self.read(text.cast(pa.timestamp(unit, "UTC" if re.match(ISO_ZONED, first) else None)))
+        except pa.ArrowInvalid:
+            pass
+        return None
+
+    def _mixed(self, text: pa.Array) -> pa.Array:
+        times = pa.nulls(len(text), UTC)
+        for parse in (self._zoned, self._naive, self._numeric, self._spelled):
+            left = pc.and_(text.is_valid(), times.is_null())
+            if left.true_count:
+                times = pc.replace_with_mask(times, left, parse(text.filter(left)))
+        return times
+
+    def _zoned(self, text: pa.Array) -> pa.Array:
+        return self._iso(only(text, ISO_ZONED), "UTC")
+
+    def _naive(self, text: pa.Array) -> pa.Array:
+        return self._iso(only(text, ISO_NAIVE), None)
+
+    def _iso(self, text: pa.Array, zone: str | None) -> pa.Array:
+        try:
+            return self.read(text.cast(pa.timestamp("ns", zone)))
+        except pa.ArrowInvalid:  # one is 30 February, say
+            return pa.nulls(len(text), UTC)
+
+    def _numeric(self, text: pa.Array) -> pa.Array:
+        whole = only(text, r"^(-?\d{1,18}|1\d{18})$")
+        # With an exponent and few digits, it is what a spreadsheet left of an epoch.
+        decimal = only(text, r"^(\d+[.,]\d+|\d[.,]\d{9,}[eE]\+?\d+)$")
+        return pc.coalesce(self._numbers(whole.cast(pa.int64())), self._numbers(as_number(decimal)))
+
+    def _numbers(self, values: pa.Array) -> pa.Array:
+        numbers = values.fill_null(0).to_numpy()
+        missing = values.is_null().to_numpy(zero_copy_only=False) | ~(np.abs(numbers) < 9e18)
+        numbers = np.where(missing, 0, numbers) if missing.any() else numbers
+        if self._source.time_unit == "excel":
+            millis = np.rint((numbers.clip(EXCEL_EPOCH, 10**6) - EXCEL_EPOCH) * (DAY / 1000)).astype(np.int64)
+            return _localize(pa.array(millis * 1000, NAIVE, mask=missing), self._source.timezone)
+        if self._source.time_unit:
+            return pa.array(_microseconds(numbers, self._source.time_unit), UTC, mask=missing)
+
+        low, high = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
+        first, last = np.searchsorted(UNIT_STARTS, [low, high], "right")
+        if first == last > 0 and not _is_calendar(np.array([low, high])).any():
+            return pa.array(_microseconds(numbers, UNITS[first - 1]), UTC)
+        calendar = _is_calendar(numbers)
+        sizes = np.searchsorted(UNIT_STARTS, numbers, "right")
+        if last == 0 and not calendar.any() and 2 * np.count_nonzero(numbers > 0) > max(len(numbers), 2):
+            raise UserError(
+                f"{self._name}: times such as {high:g} are too small for seconds since 1970. "
+                'Set `time_unit` to "excel" for a spreadsheet\'s days, or to "s" or "ms" for a count from any start.'
+            )
+        micros = np.select([sizes == size for size in (1, 2, 3, 4)], [_microseconds(numbers, unit) for unit in UNITS])
+        times = pa.array(micros, UTC, mask=missing | ((sizes == 0) & (numbers > 0)))
+        if calendar.any():
+            digits = pc.utf8_rpad(pa.array(numbers[calendar].astype(np.int64)).cast(pa.string()), 14, "0")
+            times = pc.replace_with_mask(times, pa.array(calendar), self._spelled(digits))
+        return times
+
+    def _spelled(self, text: pa.Array) -> pa.Array:
+        if pc.match_substring(text, ":").false_count:
+            text = pc.replace_substring_regex(text, COMPACT, r"\1 \2:\3:\4\5")
+        if pc.match_substring_regex(text, r":\d\d.* \d{4}$").true_count:  # C's ctime puts the year last
+            text = pc.replace_substring_regex(text, r"^(.*) (\d\d?:\d\d.*) (\d{4})$", r"\1 \3 \2")
+        found = pc.extract_regex(text, SPELLED)
+        parts = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
+
+        hour, minute, second = (_integers(pc.utf8_lpad(parts[name], 1, "0")) for name in ("hour", "minute", "second"))
+        half = pc.ascii_lower(parts["half"])
+        twelve, afternoon = (pc.is_in(half, pa.array(of)).to_numpy(zero_copy_only=False) for of in (["a", "p"], ["p"]))
+        impossible = hour > np.where(twelve, 12, 24)
+        hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
+        clock = ((hour * 60 + minute) * 60 + second) * SECOND + _integers(pc.utf8_rpad(parts["fraction"], 6, "0"))
+        local = pc.add(pc.multiply(self._days(parts["day"]), DAY), pa.array(clock, mask=impossible))
+        return self._in_zones(local, parts["zone"])
+
+    def _days(self, text: pa.Array) -> pa.Array:
+        encoded = text.dictionary_encode()
+        days = {day: dates.readings(day) for day in encoded.dictionary.to_pylist()}
+        if not self._source.date_order:
+            self._narrow({day: readings for day, readings in days.items() if readings})
+        return pa.array([readings.get(self.orders[0]) for readings in days.values()], pa.int64()).take(encoded.indices)
+
+    def _narrow(self, days: dict[str, dict[str, int]]) -> None:
+        """Keeps the orders that can read every date, and stops unless those agree."""
+        advice = 'Set `date_order` to "dmy" if the day comes first, or "mdy" if the month does.'
+        for day, readings in days.items():
+            if not readings.keys() & self.orders:
+                raise UserError(f"{self._name}: {day!r} has day and month in another order than before. {advice}")
+            self.orders = tuple(order for order in self.orders if order in readings)
+        for day, readings in days.items():
+            if len({readings[order] for order in self.orders}) > 1:
+                also = ' For a two-digit year first, it is "ymd".' if "ymd" in self.orders else ""
+                raise AmbiguousDatesError(f"{self._name}: {day!r} could be more than one date. {advice}{also}")
+
+    def _in_zones(self, local: pa.Array, names: pa.Array) -> pa.Array:
+        encoded = names.dictionary_encode()
+        zones = [dates.zone(name) if name else self._source.timezone for name in encoded.dictionary.to_pylist()]
+        offsets = pa.array([zone * 60 * SECOND if isinstance(zone, int) else None for zone in zones], pa.int64())
+        times = pc.subtract(local, offsets.take(encoded.indices)).cast(UTC)
+        for index, zone in enumerate(zones):
+            if isinstance(zone, str):
+                here = pc.equal(encoded.indices, index)
+                times = pc.replace_with_mask(times, here, _localize(local.filter(here).cast(NAIVE), zone))
+        return times
+
+
+def _localize(times: pa.Array, zone: str) -> pa.Array:
+    """An hour that the clocks repeat is taken at its first pass, and one that they skip at the jump."""
+    if zone == "UTC":
+        return times.cast(UTC)
+    return pc.assume_timezone(times, zone, ambiguous="earliest", nonexistent="latest").cast(UTC)
+
+
+def _microseconds(numbers: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "ns":
+        return (numbers // 1000).astype(np.int64, copy=False)
+    scale = {"s": SECOND, "ms": 1000, "us": 1}[unit]
+    micros = numbers.clip(0, LATEST // scale) * scale
+    return micros if micros.dtype == np.int64 else np.rint(micros).astype(np.int64)
+
+
+def _is_calendar(numbers: np.ndarray) -> np.ndarray:
+    """20240131, 202401311500 and 20240131150000. As epochs they would be in 1970, 1976 and 2611."""
+    return np.any([(numbers >= 1970 * scale) & (numbers < 2100 * scale) for scale in (10**4, 10**8, 10**10)], axis=0)
+
+
+def _integers(digits: pa.Array) -> np.ndarray:
+    return digits.cast(pa.int64()).to_numpy()
