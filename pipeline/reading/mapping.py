@@ -159,7 +159,7 @@ def _bind(source: Source, layout: Layout) -> Mapping:
     for field in source.REQUIRED:
         if lacking(field) and (field != "user_id" or lacking("device_id")):
             problem = f"has no column for {field} = {described[field]!r}" if field in described else f"has no {field}"
-            raise MappingError(f"{problem}. Set `{field}` under {_heading(source)} in prowess.toml to a column or SQL.")
+            raise MappingError(f"{problem}. Set `{field}` under {source.heading} in prowess.toml to a column or SQL.")
     if layout.sampled and not source.statement:
         fields = {field: Expression(((field,),)) for field in source.FIELDS if field not in described} | fields
     absent = tuple(
@@ -167,10 +167,6 @@ def _bind(source: Source, layout: Layout) -> Mapping:
     )
     places = {name: layout.find(name) for rule in fields.values() for name in rule.names}
     return Mapping(fields, described, absent, places, layout)
-
-
-def _heading(source: Source) -> str:
-    return "[groups]" if source.KIND == "groups" else f"[[{source.KIND}]]"
 
 
 def _by_name(source: Source, layout: Layout) -> dict[str, str]:

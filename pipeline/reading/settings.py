@@ -39,6 +39,11 @@ class Source(Section):
     """The XML element, JSON key or worksheet that holds the records. Unset, it is detected."""
 
     @property
+    def heading(self) -> str:
+        """What stands above the source in `prowess.toml`."""
+        return "[groups]" if self.KIND == "groups" else f"[[{self.KIND}]]"
+
+    @property
     def statement(self) -> Preset | None:
         """The preset in use."""
         return None

@@ -1,0 +1,120 @@
+"""A DuckDB in memory whose only view of the world is the project's tables, so no statement can change them."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, Self
+
+import duckdb
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from pipeline.catalog import TABLES
+from pipeline.errors import UserError
+from pipeline.lake.store import Lake
+from pipeline.lake.table import Table
+from pipeline.query import runs
+
+if TYPE_CHECKING:
+    from pipeline.project import Project
+
+WORD = re.compile(r"\w+")
+# Statements that list or look up tables without naming them.
+CATALOG_WORDS = {"show", "information_schema", "duckdb_tables", "duckdb_views", "duckdb_columns", "query_table"}
+
+
+@dataclass(frozen=True)
+class View:
+    """A statement in `sql/views` that creates a view, or a macro that takes arguments, named after its file."""
+
+    name: str
+    sql: str
+
+    @property
+    def summary(self) -> str:
+        return " ".join(re.findall(r"^-- (.*)", self.sql, re.MULTILINE))
+
+    @property
+    def arguments(self) -> str:
+        return match[1] if (match := re.search(r"CREATE MACRO \w+(\(.*?\))", self.sql)) else ""
+
+
+@cache
+def views() -> dict[str, View]:
+    found = sorted((file.name, file) for file in (files("pipeline.sql") / "views").iterdir() if ".sql" in file.name)
+    return {name[:-4]: View(name[:-4], file.read_text(encoding="utf-8")) for name, file in found}
+
+
+class Database:
+    """A table is opened when a statement first names it, and stays at that version."""
+
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+        self._opened: set[str] = set()
+        self._spill = tempfile.TemporaryDirectory(prefix="prowess-query-")
+        self._duckdb = duckdb.connect(
+            config={"temp_directory": self._spill.name, "autoinstall_known_extensions": False}
+        )
+        self._duckdb.execute(
+            "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET python_enable_replacements = false;"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._duckdb.close()
+        self._spill.cleanup()
+
+    def stream(self, sql: str, **parameters: Any) -> pa.RecordBatchReader:
+        """The result of the last statement. `$name` in the SQL stands for the parameter of that name."""
+        words = set(WORD.findall(sql.lower()))
+        self._open({*TABLES, *runs.TABLES, *views()} if words & CATALOG_WORDS else words)
+        try:
+            result = self._duckdb.sql(sql, params=parameters or None)
+            if result is None:
+                raise UserError("That statement gives no rows. A query only reads, and cannot change the project.")
+            return result.to_arrow_reader(100_000)
+        except duckdb.PermissionException:
+            raise UserError(
+                "A query reads only the project's tables. To save its result, redirect it: > FILE"
+            ) from None
+        except duckdb.Error as error:
+            lost = isinstance(error, duckdb.CatalogException | duckdb.BinderException)
+            raise UserError(f"{error}" + "\nWith no SQL, `prowess query` lists what there is." * lost) from None
+
+    def table(self, sql: str, **parameters: Any) -> pa.Table:
+        try:
+            return self.stream(sql, **parameters).read_all()
+        except (OSError, pa.ArrowException, duckdb.Error) as error:  # a value that fails only once it is reached
+            raise UserError(str(error)) from None
+
+    def rows(self, sql: str, **parameters: Any) -> list[dict[str, Any]]:
+        return self.table(sql, **parameters).to_pylist()
+
+    def _open(self, names: set[str]) -> None:
+        for name in sorted(names):
+            if name in self._opened:
+                continue
+            self._opened.add(name)
+            if name in TABLES:
+                self._duckdb.register(name, _dataset(self._project.lake, TABLES[name]))
+            elif name in runs.TABLES:
+                self._duckdb.register(name, runs.read(self._project.tracking, runs.TABLES[name]))
+            elif name in views():
+                self._open(set(re.findall(r"(?:FROM|JOIN) (\w+)", views()[name].sql)))
+                self._duckdb.execute(views()[name].sql)
+
+
+def _dataset(lake: Lake, table: Table) -> ds.Dataset:
+    """The table's current files. A filter on its partition column skips whole files."""
+    found = lake.snapshot(table).files
+    partitions = None
+    if table.partition:
+        kind = table.schema.field(table.partition).type
+        partitions = [ds.field(table.partition) == pa.scalar(file.partition).cast(kind) for file in found]
+    paths = [f"{table.name}/{file.path}" for file in found]
+    return ds.FileSystemDataset.from_paths(paths, table.schema, ds.ParquetFileFormat(), lake.filesystem, partitions)
