@@ -40,6 +40,10 @@ class MlflowSettings(Section):
 class AirflowSettings(Section):
     schedule: str = "0 2 * * *"
     """When the nightly DAG runs, as a cron expression in UTC."""
+    retries: int = Field(2, ge=0)
+    """How often a failed task is tried again, five minutes apart."""
+    parallel_trials: int = Field(2, ge=1)
+    """How many of a study's trials run at once."""
 
 
 class Config(Section):

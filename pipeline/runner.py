@@ -12,7 +12,7 @@ from pipeline.console import console, errors
 from pipeline.errors import UserError
 from pipeline.fingerprint import fingerprint
 from pipeline.project import Project
-from pipeline.stages import Outcome, Stage, needs
+from pipeline.stages import Outcome, Stage, needs, stages_of
 
 
 def run_stages(project: Project, stages: Sequence[Stage], quiet: bool = False) -> None:
@@ -45,6 +45,11 @@ def run_stages(project: Project, stages: Sequence[Stage], quiet: bool = False) -
 def run_stage(project: Project, stage: Stage, function: Callable[[Project], Outcome] | None = None) -> Outcome:
     """Run a stage, or `function` in its place, as an MLflow run. The caller holds the branch's lock."""
     started, lake = time.perf_counter(), project.lake
+    for needed in needs(stage, stages_of(project.config)) if stage.source else ():
+        if last_run(project, needed) is None:
+            raise UserError(
+                f"{stage.name} needs {needed.name}, which has never finished. Run `prowess run {stage.name}`."
+            )
     inputs = _inputs(project, stage)
     reads = [lake.snapshot(TABLES[name]) for name in stage.reads]
     tags = {"stage": stage.name, "branch": stage.branch, "mlflow.note.content": stage.summary}

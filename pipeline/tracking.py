@@ -116,7 +116,7 @@ class Tracking:
         tags: Mapping[str, str] | None = None,
         inputs: Sequence[Snapshot] = (),
     ) -> Iterator[Run]:
-        """A run with nested settings as dotted parameters and table versions as datasets. It fails if the block does."""
+        """A run with nested settings as dotted parameters and table versions as datasets. An error fails it."""
         from mlflow.entities import Dataset, DatasetInput, Param
 
         client = self.client

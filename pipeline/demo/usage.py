@@ -59,14 +59,16 @@ def simulate(users: int = 1000, seed: int = 0, order_only: bool = False) -> Simu
     for name, expert in zip(names, experts, strict=True):
         days = np.sort(random.choice(DAYS, 8 + random.integers(10), replace=False))
         planted = random.permutation(len(days)) < 2 + random.integers(2)
-        for session, (day, is_work) in enumerate(zip(days, planted, strict=True)):
+        for session, (day, is_work) in enumerate(zip(days, planted.tolist(), strict=True)):
             steps = (
                 _work(random, IN_ORDER[expert], ADVANCED[0 if order_only else expert]) if is_work else _chore(random)
             )
             actions = ["open", *steps, "save"]
             start = START.timestamp() + 86_400 * day + random.uniform(7, 21) * 3600
             times = ((start + np.cumsum(random.lognormal(2, 0.8, len(actions)))) * 1000).astype(int) * 1000
-            rows += [(name, time, action, session, is_work) for time, action in zip(times, actions, strict=True)]
+            rows += [
+                (name, time, action, session, is_work) for time, action in zip(times.tolist(), actions, strict=True)
+            ]
     schema = {
         "user_id": pa.string(),
         "timestamp": TIME,

@@ -163,7 +163,7 @@ class Loader:
             entries.append(Entry(arrival.name, load, found.digest, file.size, file.modified, mapping))
             if before and before.digest == found.start_digest:
                 grown.add(arrival.name)
-            if (load, mapping) not in mapped or load in reread:
+            if (load, mapping) not in mapped or (before and before.mapping != mapping) or load in reread:
                 unread.setdefault(load, (arrival, found))
         return entries, grown, unread
 

@@ -85,14 +85,15 @@ def merge_day(day: Day, batch: Batch) -> tuple[DataFile | None, Counter[str]]:
         return None, Counter()
     rows = pa.concat_tables(part.select(columns) for part in stored + staged)
     rows = _marked(rows, log)
-    duplicates = _count(rows["duplicate"])
-    counts = Counter(
-        kept=len(rows) - duplicates,
-        duplicates=duplicates,
-        anonymous=rows["user_id"].null_count,
-        kept_before=sum(len(part) - _count(part["duplicate"]) for part in stored),
-    )
+    counts = count_rows(rows)
+    counts["kept_before"] = sum(count_rows(part)["kept"] for part in stored)
     return lake.write(log.table, batch.named(rows), day.name), counts
+
+
+def count_rows(rows: pa.Table) -> Counter[str]:
+    """What the table's state says of each day."""
+    duplicates = pc.sum(rows["duplicate"], min_count=0).as_py()
+    return Counter(kept=len(rows) - duplicates, duplicates=duplicates, anonymous=rows["user_id"].null_count)
 
 
 def merge_rejects(parts: Sequence[DataFile | Parcel], batch: Batch) -> DataFile | None:
@@ -157,7 +158,3 @@ def _keys(rows: pa.Table, *names: str) -> list[NDArray[np.int32]]:
 def _of_loads(rows: pa.Table, loads: NDArray[np.int32]) -> pa.Table:
     rows = rows.append_column("load", pa.array(loads, pa.int32()))
     return rows.filter(loads >= 0) if (loads < 0).any() else rows
-
-
-def _count(flags: pa.ChunkedArray) -> int:
-    return pc.sum(flags, min_count=0).as_py()

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import fs
 
 from pipeline.lake.exchange import Exchange, Parcel, split
 from pipeline.logs.forgotten import Forgotten
@@ -45,10 +44,9 @@ class Tally:
 
 
 def inspect(file: RawFile, source: Any, former_size: int) -> Inspection:
-    filesystem, path = fs.FileSystem.from_uri(file.uri)
     digest, digests = hashlib.sha256(), []
     try:
-        with filesystem.open_input_file(path) as stream:
+        with file.open() as stream:
             for size in (min(former_size, file.size), file.size):
                 while chunk := stream.read(min(size - stream.tell(), 1 << 22)):
                     digest.update(chunk)

@@ -1,0 +1,30 @@
+"""`prowess forget`."""
+
+import sys
+from pathlib import Path
+
+from pipeline.console import console, counted
+from pipeline.errors import UserError
+from pipeline.forget import forget
+from pipeline.project import Project
+
+
+def run(project: Path, user: str, yes: bool) -> None:
+    opened = Project(project)
+    if not (user := user.strip()):
+        raise UserError("The user's id is empty.")
+    if not yes:
+        if not sys.stdin.isatty():
+            raise UserError("Forgetting a user cannot be undone. Pass --yes to go ahead.")
+        if input(f"Erase {user} from {opened.root} for good? [y/N] ").strip().lower() not in ("y", "yes"):
+            raise UserError("Nothing was erased.")
+    erased = forget(opened, user)
+    if erased.rows:
+        tables = ", ".join(f"{name} {rows:,}" for name, rows in erased.rows.items())
+        console.print(f"Erased {user} and {counted(erased.devices, 'linked device')}. Rows deleted: {tables}.")
+    else:
+        console.print(f"No table held {user}. Ids must match exactly, letter case too.")
+    console.print(
+        "Later loads leave them out. Old table versions and reports are deleted: the next run writes a report."
+    )
+    console.print("Raw files are untouched: erase the user there yourself.")
