@@ -1,0 +1,178 @@
+"""Skill models in MLflow: logging them, reading them back, and the registry's `champion` alias."""
+
+import json
+import re
+import sqlite3
+import tempfile
+import warnings
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+import training
+from pipeline.project import Project
+from pipeline.tracking import Run
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+
+    from training.skills.served import Served
+
+ALIAS = "champion"
+
+# The versions at which prowess itself may have left the alias. Any other was set by hand, and is pinned.
+PROMOTED = "promoted_versions"
+
+ALIASES = """
+    select alias.name, alias.version, tag.value
+    from registered_model_aliases as alias
+    left join registered_model_tags as tag on tag.name = alias.name and tag.key = ?
+    where alias.alias = ?
+"""
+
+ARRAYS = "arrays.safetensors"
+REQUIREMENTS = ("lightgbm", "mlflow", "numba", "numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
+
+
+def attach(run: Run, value: object) -> None:
+    from training.skills import storage
+
+    with tempfile.TemporaryDirectory() as folder:
+        storage.save(value, Path(folder, ARRAYS))
+        run.attach(Path(folder, ARRAYS))
+
+
+def fetch(project: Project, run_id: str) -> Any:
+    """What was attached to a run."""
+    from training.skills import storage
+
+    with tempfile.TemporaryDirectory() as folder:
+        return storage.load(Path(project.tracking.client.download_artifacts(run_id, ARRAYS, folder)))
+
+
+def log_model(run: Run, served: "Served") -> str:
+    """Log a pyfunc model under the run, and return its URI."""
+    import mlflow.pyfunc
+    import pandas as pd
+    from mlflow.entities import LoggedModelOutput
+    from mlflow.models import Model, ModelSignature
+    from mlflow.types.schema import Array, ColSpec, DataType, Schema
+
+    inputs = [
+        ColSpec("string", "user_id"),
+        ColSpec(Array(DataType.string), "actions"),
+        ColSpec(Array(DataType.long), "timestamps"),
+        ColSpec(Array(DataType.string), "session_ids", required=False),
+    ]
+    example = {"user_id": "example", "actions": ["open", "save"], "timestamps": [1767225600000000, 1767225605000000]}
+    client = run.client
+    experiment = client.get_run(run.id).info.experiment_id
+    logged = client.create_logged_model(experiment, re.sub(r"\W", "_", served.model.name), source_run_id=run.id)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        served.save(Path(folder, "skill"))
+        mlflow.pyfunc.save_model(
+            f"{folder}/model",
+            loader_module="training.skills.served",
+            data_path=f"{folder}/skill",
+            code_paths=[str(Path(training.__file__).parent)],
+            mlflow_model=Model(run_id=run.id, model_id=logged.model_id),
+            signature=ModelSignature(Schema(list(inputs)), Schema([ColSpec("double")])),
+            input_example=pd.DataFrame([example]),
+            pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in REQUIREMENTS],
+        )
+        client.log_model_artifacts(logged.model_id, f"{folder}/model")
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
+    return logged.model_uri
+
+
+def load(project: Project, task: str, model_version: int) -> "Served":
+    """A registered version, read by this release's code and not by the copy that it carries."""
+    from mlflow.artifacts import download_artifacts
+
+    from training.skills.served import Served
+
+    location = project.tracking.client.get_model_version_download_uri(model_name(project, task), str(model_version))
+    with tempfile.TemporaryDirectory() as folder:
+        return Served.load(Path(download_artifacts(f"{location}/data/skill", dst_path=folder)))
+
+
+def model_name(project: Project, task: str) -> str:
+    """Neither part can hold a dot, so two projects' names never collide."""
+    return f"{project.config.name}.{task}"
+
+
+def encoder_name(project: Project) -> str:
+    return f"{project.config.name}.actions.encoder"
+
+
+def champion(project: Project, task: str) -> tuple["ModelVersion | None", bool]:
+    """The version under the alias, and whether someone has pinned it by moving the alias there."""
+    model = _registered(project, model_name(project, task))
+    if model is None or ALIAS not in model.aliases:
+        return None, False
+    current = project.tracking.client.get_model_version(model.name, str(model.aliases[ALIAS]))
+    return current, int(current.version) not in json.loads(model.tags.get(PROMOTED, "[]"))
+
+
+def pins(project: Project) -> dict[str, int]:
+    """The models whose alias was moved by hand, which is what wakes `promote` when nothing else is new."""
+    names, tracking = [model_name(project, source.task) for source in project.config.labels], project.tracking
+    if tracking.server:
+        found = (champion(project, source.task) for source in project.config.labels)
+        return {current.name: int(current.version) for current, pinned in found if current and pinned}
+    if not tracking.database.exists():
+        return {}
+    # Importing MLflow would take longer than all the rest of a run that has nothing to do.
+    with FileLock(tracking.folder / "store.lock"), closing(sqlite3.connect(tracking.database, timeout=60)) as store:
+        try:
+            rows = store.execute(ALIASES, (PROMOTED, ALIAS)).fetchall()
+        except sqlite3.OperationalError:  # A store that MLflow has yet to set up.
+            return {}
+    return {name: at for name, at, promoted in rows if name in names and at not in json.loads(promoted or "[]")}
+
+
+def models_trained_on(project: Project, user_id: str) -> list[str]:
+    """The registered versions that may have learned from a user. Models keep no ids, so this goes by the split."""
+    import pyarrow as pa
+
+    from training.hashing import hash_strings
+    from training.skills.splits import TEST, folds_of
+
+    if folds_of(hash_strings(pa.array([user_id])))[0] == TEST:
+        return []
+    names = {model_name(project, source.task) for source in project.config.labels} | {encoder_name(project)}
+    client = project.tracking.client
+    found = (one for name in sorted(names) for one in client.search_model_versions(f"name = '{name}'"))
+    return [f"{one.name} version {one.version}" for one in found]
+
+
+def register(project: Project, name: str, source: str, run_id: str, tags: dict[str, str], about: str) -> "ModelVersion":
+    """The version of the model `name` that came from this run, made if there is none."""
+    client = project.tracking.client
+    if _registered(project, name) is None:
+        client.create_registered_model(name, description=about)
+    known = [found for found in client.search_model_versions(f"run_id = '{run_id}'") if found.name == name]
+    return known[0] if known else client.create_model_version(name, source, run_id, tags, description=about)
+
+
+def crown(project: Project, winner: "ModelVersion", previous: "ModelVersion | None") -> None:
+    """Move the alias. Both versions count as promoted meanwhile, so that a killed run cannot leave a pin."""
+    client, name = project.tracking.client, winner.name
+    client.set_registered_model_tag(name, PROMOTED, json.dumps([int(one.version) for one in (previous, winner) if one]))
+    client.set_registered_model_alias(name, ALIAS, winner.version)
+    client.set_registered_model_tag(name, PROMOTED, json.dumps([int(winner.version)]))
+
+
+def _registered(project: Project, name: str) -> "RegisteredModel | None":
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return project.tracking.client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
