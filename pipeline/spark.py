@@ -1,5 +1,6 @@
 """Starting Spark, and running a Python function over its tasks."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+from zipimport import zipimporter
 
 import pyarrow as pa
 
@@ -51,6 +53,8 @@ def start(settings: SparkSettings, log: Path) -> "SparkSession":
     if session := SparkSession.getActiveSession():
         return session
     _find_java()
+    # Only its Arrow functions are used here, and those work.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     local = settings.master.startswith("local")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if local:
@@ -84,9 +88,9 @@ def map_tasks(spark: "SparkSession", work: Callable[[Item], Result], items: Sequ
                 except UserError as error:
                     results = error
                 yield pa.record_batch({"task": [task], "results": [pickle.dumps(results)]})
+        _spare_next_task()
 
-    with warnings.catch_warnings(), ThreadPoolExecutor(1) as thread, progress(label, count) as show:
-        warnings.filterwarnings("ignore", ".*pandas.*")
+    with ThreadPoolExecutor(1) as thread, progress(label, count) as show:
         job = thread.submit(spark.range(0, count, 1, count).mapInArrow(run_share, "task long, results binary").collect)
         tracker = spark.sparkContext.statusTracker()
         try:
@@ -102,6 +106,16 @@ def map_tasks(spark: "SparkSession", work: Callable[[Item], Result], items: Sequ
             raise results
         ordered[task::count] = results
     return ordered
+
+
+def _spare_next_task() -> None:
+    """Between tasks PySpark rereads the index of every zip on the path and collects garbage: 0.1 s each time."""
+    for path, finder in list(sys.path_importer_cache.items()):
+        if isinstance(finder, zipimporter):
+            del sys.path_importer_cache[path]
+    # Imported modules are most of what there is to walk, and they never become garbage.
+    gc.collect()
+    gc.freeze()
 
 
 def _find_java() -> None:

@@ -80,8 +80,8 @@ STAGES = (
         "pipeline.skills.features:features",
         branch="skills",
         source="usage",
-        reads=("sessions", "labels"),
-        writes=("histories",),
+        reads=("sessions",),
+        writes=("histories", "user_embeddings"),
         settings=("skills",),
     ),
     Stage(
@@ -91,8 +91,8 @@ STAGES = (
         branch="skills",
         source="labels",
         reads=("histories", "labels"),
-        writes=("candidates",),
-        settings=("skills",),
+        writes=("candidates", "held_out", "skill_markers", "findings"),
+        settings=("skills", "labels", "sessions"),
     ),
     Stage(
         "promote",
@@ -101,7 +101,8 @@ STAGES = (
         branch="skills",
         source="labels",
         reads=("candidates",),
-        writes=("leaderboard",),
+        writes=("champions", "leaderboard"),
+        watch="pipeline.skills.registry:pins",
     ),
     Stage(
         "score",
@@ -109,8 +110,8 @@ STAGES = (
         "pipeline.skills.score:score",
         branch="skills",
         source="labels",
-        reads=("histories", "leaderboard"),
-        writes=("scores",),
+        reads=("histories", "champions"),
+        writes=("scores", "score_history", "findings"),
         settings=("skills",),
     ),
     Stage(
@@ -180,7 +181,10 @@ STAGES = (
         "Write the HTML report.",
         "pipeline.report.report:report",
         branch="report",
-        reads=("files", "sessions", "leaderboard", "scores", "vigs", "user_tasks", "interest_study"),
+        reads=(
+            *("files", "sessions", "labels", "leaderboard", "held_out", "findings", "scores", "score_history"),
+            *("groups", "vigs", "user_tasks", "interest_study"),
+        ),
     ),
 )
 

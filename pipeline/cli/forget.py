@@ -7,6 +7,7 @@ from pipeline.console import console, counted
 from pipeline.errors import UserError
 from pipeline.forget import forget
 from pipeline.project import Project
+from pipeline.skills.registry import models_trained_on
 
 
 def run(project: Path, user: str, yes: bool) -> None:
@@ -28,3 +29,5 @@ def run(project: Path, user: str, yes: bool) -> None:
         "Later loads leave them out. Old table versions and reports are deleted: the next run writes a report."
     )
     console.print("Raw files are untouched: erase the user there yourself.")
+    if erased.rows.keys() & {"usage_log", "labels"} and (models := models_trained_on(opened, user)):
+        console.print(f"These models hold no ids, but may have been trained on the user: {', '.join(models)}.")

@@ -55,6 +55,9 @@ def parser() -> argparse.ArgumentParser:
 
     command("status", "Show the state of the project.")
 
+    explain = command("explain", "Say why a user has their score and their group, and write their page.")
+    explain.add_argument("user", metavar="USER")
+
     forget = command("forget", "Erase a user from all that the project holds.")
     forget.add_argument("user", metavar="USER")
     forget.add_argument("--yes", action="store_true", help="do not ask first")

@@ -21,6 +21,7 @@ def check(filesystem: fs.FileSystem, table: Table, new: Sequence[DataFile]) -> N
 
     paths = [f"{table.name}/{file.path}" for file in new]
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.execute("set enable_progress_bar = false")
         database.register(table.name, pyarrow.dataset.dataset(paths, table.schema, "parquet", filesystem))
         for script in sorted(folder.iterdir(), key=str):
             statement = script.read_text()

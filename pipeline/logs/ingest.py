@@ -24,6 +24,7 @@ from pipeline.logs.tables import REJECTS
 from pipeline.logs.watch import log_files
 from pipeline.project import Project
 from pipeline.reading.files import RawFile
+from pipeline.reading.preview import check_columns
 from pipeline.stages import Outcome
 
 # The most raw bytes for each core that a killed run can have to read again.
@@ -65,6 +66,11 @@ def ingest(project: Project, log: Log, reread: Collection[str] = ()) -> Outcome:
         now = (file.size, file.modified, source.fingerprint)
         if not before or now != (before.size, before.modified, before.mapping) or before.load in reread:
             arrivals.append(Arrival(file, source, name, before))
+
+    mappings = {entry.mapping for entry in known.values()}
+    for source in getattr(project.config, log.name):
+        if source.fingerprint not in mappings:
+            check_columns(source, [file for file, own in listed if own is source])
 
     outcome = Outcome(dict.fromkeys(("files", "read", "kept", "duplicates", "rejected"), 0))
     limit = BATCH_BYTES_PER_CORE * project.cores if arrivals else 0

@@ -21,6 +21,7 @@ def with_duckdb(raw, out):
     with duckdb.connect(config={"threads": 2, "preserve_insertion_order": False}) as database:
         database.execute(f"""
             set TimeZone = 'UTC';
+            set enable_progress_bar = false;
             create table events as
             select user_id, timestamp::timestamp as timestamp, action, event_id,
                    min((file_index::bigint << 40) + file_row_number) as place

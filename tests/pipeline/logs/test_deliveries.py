@@ -1,7 +1,7 @@
 """However a log is split, repeated, delayed and reordered, the lake ends as one clean load leaves it."""
 
 import random
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pytest
 
@@ -40,7 +40,7 @@ def random_deliveries(draw, events, with_ids):
     )
     cuts = [0, *sorted(draw.sample(range(1, len(units)), 3)), len(units)]
     steps = []
-    for part, (start, stop) in enumerate(zip(cuts, cuts[1:], strict=False)):
+    for part, (start, stop) in enumerate(pairwise(cuts)):
         rows = [event for unit in units[start:stop] for event in unit]
         overlapping = [event for unit in units[start : stop + 3] for event in unit]
         name, half = f"{part}.csv", rows[: draw.randint(1, len(rows))]
