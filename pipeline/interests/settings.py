@@ -45,7 +45,7 @@ class InterestSettings(Section):
     """The length of a segment."""
     aging: float = Field(0.01, ge=0, le=1)
     """A: the share of every weight that each event takes away."""
-    reinforcement: float = Field(0.1, ge=0, le=1)
+    reinforcement: float = Field(0.05, ge=0, le=1)
     """I: how far an event moves the weights of the features that it repeats."""
     new_features: int = Field(50, ge=1, le=100_000)
     """N: the most features that one event adds to a model."""

@@ -1,0 +1,95 @@
+"""From settings to the models of `training.interests`, with a modeler that is fitted to the corpus if it must be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.errors import UserError
+from pipeline.fingerprint import fingerprint
+from pipeline.interests import activity
+from pipeline.interests.settings import InterestSettings
+from pipeline.interests.tables import LEXICON
+from pipeline.logs.tables import ACTIVITY_LOG
+from pipeline.project import Project
+from training.interests.events import Events
+from training.interests.groups import Grouping
+from training.interests.modeler import Modeler, ModelerError
+from training.interests.rama import Rama
+from training.interests.words import words
+
+# A fitted modeler is kept until the log is this many times larger, since a new one replays everyone.
+REFIT_GROWTH = 2
+
+
+def rama_of(settings: InterestSettings) -> Rama:
+    return Rama(settings.aging, settings.reinforcement, settings.new_features)
+
+
+def grouping_of(settings: InterestSettings) -> Grouping:
+    return Grouping(
+        by_segments=settings.preset == "paper",
+        half_life_days=settings.half_life_days,
+        half_life_segments=settings.half_life_segments,
+        cut=settings.group_cut,
+        floor=settings.group_floor,
+        max_members=settings.max_members,
+    )
+
+
+def modeler_of(project: Project) -> Modeler:
+    settings = project.config.interests
+    markers = marker_words(project) if isinstance(settings.markers, str) else settings.markers
+    pretrained = settings.pretrained
+    if pretrained and (project.root / pretrained).is_dir():
+        pretrained = str(project.root / pretrained)
+    return Modeler(settings.modeler, pretrained, settings.topics, markers)
+
+
+def marker_words(project: Project) -> tuple[str, ...] | None:
+    """The words in the file that `interests.markers` names, if it names one."""
+    markers = project.config.interests.markers
+    if not isinstance(markers, str):
+        return None
+    try:
+        listed = tuple(sorted(set(words((project.root / markers).read_text("utf-8-sig")))))
+    except (OSError, UnicodeDecodeError) as error:
+        raise UserError(f"interests.markers: {markers} cannot be read as a UTF-8 list of words ({error}).") from None
+    if not listed:
+        raise UserError(f"interests.markers: {markers} lists no words.")
+    return listed
+
+
+def fitted_modeler(project: Project) -> tuple[Modeler, str]:
+    """The project's modeler, ready to use, and its version."""
+    modeler, lake = modeler_of(project), project.lake
+    stored, events = lake.snapshot(LEXICON), lake.snapshot(ACTIVITY_LOG).rows
+    settings = project.config.interests.model_dump(include={"modeler", "pretrained", "topics"})
+    recipe = fingerprint(settings, modeler.markers)
+    if not modeler.needs_fit:
+        if stored.files:
+            lake.replace(LEXICON, [], state={})
+        return modeler, recipe
+    outgrown = events >= REFIT_GROWTH * stored.state.get("events", 0)
+    if stored.state.get("recipe") != recipe or outgrown or not stored.files:
+        with modeler_errors():
+            fitted = modeler.fit(Events.from_rows(activity.sample(project)))
+        assert fitted.vectors is not None
+        rows = pa.table({"word": fitted.words, "vector": pa.array(list(fitted.vectors), pa.list_(pa.float32()))})
+        version = fingerprint(recipe, rows.to_pydict())
+        lake.replace(LEXICON, rows, state={"recipe": recipe, "events": events, "version": version})
+    rows = lake.read(LEXICON)
+    vectors = np.stack(rows["vector"].to_numpy())
+    return replace(modeler, words=rows["word"].combine_chunks(), vectors=vectors), lake.snapshot(LEXICON).state[
+        "version"
+    ]
+
+
+@contextmanager
+def modeler_errors() -> Iterator[None]:
+    try:
+        yield
+    except ModelerError as error:
+        raise UserError(str(error)) from None

@@ -1,0 +1,121 @@
+"""The vigs stage: Virtual Interest Groups from segment models. Each bucket of users is a block, and a Spark task."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.console import counted
+from pipeline.interests.fitting import grouping_of
+from pipeline.interests.tables import SEGMENT_MODELS, VIGS
+from pipeline.lake.exchange import Exchange, Parcel, exchange
+from pipeline.lake.store import Lake
+from pipeline.lake.table import DataFile
+from pipeline.logs.tables import GROUPS
+from pipeline.project import Project
+from pipeline.stages import Outcome
+from training.interests import grading, terms
+from training.interests.groups import Grouping, Space
+from training.interests.segments import Segments
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """What the task of one block reports."""
+
+    file: DataFile
+    sizes: np.ndarray
+    """How many users have a group of each size."""
+    tally: grading.Tally
+
+
+@dataclass(frozen=True)
+class Job:
+    """The steps of `Grouping.find`, with each block's result left in scratch files for the next."""
+
+    scratch: Exchange
+    grouping: Grouping
+
+    def vectors(self, project: Project, buckets: list[list[DataFile]]) -> tuple[tuple[Parcel, int], list[Parcel]]:
+        """The vocabulary with the number of users, and a block of vectors for each bucket."""
+        users, counts = zip(*project.map(self.count, buckets, "Counting terms"), strict=True)
+        space = project.map(self.merge, [list(counts)], "Counting terms")[0], sum(users)
+        return space, project.map(partial(self.weigh, space), buckets, "Weighing interests")
+
+    def count(self, files: list[DataFile]) -> tuple[int, Parcel]:
+        segments = read_segments(self.scratch.lake, files)
+        return len(segments.users), self._leave(self.grouping.count(segments))
+
+    def merge(self, counts: list[Parcel]) -> Parcel:
+        return self._leave(terms.shared_terms(self._stream(counts)))
+
+    def weigh(self, space: tuple[Parcel, int], files: list[DataFile]) -> Parcel:
+        return self._leave(self.grouping.weigh(read_segments(self.scratch.lake, files), self._space(*space)))
+
+    def match(self, space: tuple[Parcel, int], blocks: list[Parcel], work: tuple[Parcel, int]) -> Parcel:
+        block, first = self.scratch.open(work[0]), work[1]
+        return self._leave(self.grouping.match(block, first, partial(self._stream, blocks), self._space(*space)))
+
+    def rank(
+        self, space: tuple[Parcel, int], blocks: list[Parcel], truth: tuple[DataFile, ...], parcel: Parcel
+    ) -> Ranked:
+        lake, block = self.scratch.lake, self.scratch.open(parcel)
+        rows = self.grouping.rank(block, partial(self._stream, blocks), self._space(*space))
+        sizes = np.bincount(rows["user_id"].combine_chunks().indices, rows["in_group"].to_numpy(), len(block))
+        groups = lake.read(GROUPS, truth)
+        tally = grading.tally(rows, groups) | {"active": pc.is_in(groups["user_id"], block["user_id"]).to_numpy()}
+        return Ranked(
+            lake.write(VIGS, rows), np.bincount(sizes.astype(int), minlength=self.grouping.max_members + 1), tally
+        )
+
+    def _leave(self, rows: pa.Table) -> Parcel:
+        return self.scratch.send([(None, rows)])[0]
+
+    def _stream(self, parcels: list[Parcel]) -> Iterator[pa.Table]:
+        return map(self.scratch.open, parcels)
+
+    def _space(self, vocabulary: Parcel, population: int) -> Space:
+        return Space(self.scratch.open(vocabulary), population)
+
+
+def vigs(project: Project) -> Outcome:
+    lake = project.lake
+    buckets, truth = segment_buckets(lake), lake.snapshot(GROUPS).files
+    if not buckets:
+        lake.replace(VIGS, [])
+        return Outcome({"users": 0}, ["No user has a segment model, so there are no groups."])
+    with exchange(lake, "vigs") as scratch:
+        job = Job(scratch, grouping_of(project.config.interests))
+        space, weighed = job.vectors(project, buckets)
+        placed = list(zip(weighed, accumulate((block.rows for block in weighed), initial=0), strict=False))
+        matched = project.map(partial(job.match, space, weighed), placed, "Finding neighbours")
+        ranked = project.map(partial(job.rank, space, matched, truth), matched, "Forming groups")
+    lake.replace(VIGS, [block.file for block in ranked])
+    return _outcome(ranked, lake.read(GROUPS, truth))
+
+
+def segment_buckets(lake: Lake) -> list[list[DataFile]]:
+    return [files for files in lake.snapshot(SEGMENT_MODELS).partitions.values() if any(file.rows for file in files)]
+
+
+def read_segments(lake: Lake, files: list[DataFile]) -> Segments:
+    columns = "user_id", "segment_start", "feature", "weight"
+    return Segments.from_rows(lake.read(SEGMENT_MODELS, files, columns, encoded=("user_id", "feature")))
+
+
+def _outcome(ranked: list[Ranked], truth: pa.Table) -> Outcome:
+    sizes = np.sum([block.sizes for block in ranked], axis=0)
+    outcome = Outcome({"users": int(sizes.sum()), "in_groups": int(sizes[1:].sum())})
+    if sizes[-1]:
+        outcome.notes.append(f"interests.max_members cut short the groups of {counted(int(sizes[-1]), 'user')}.")
+    tally = {name: np.sum([block.tally[name] for block in ranked], axis=0) for name in ranked[0].tally}
+    outcome.counts |= grading.grade(tally, truth) if tally["active"].any() else {}
+    if absent := int((tally["active"] == 0).sum()):
+        outcome.notes.append(
+            f"{counted(absent, 'user')} in the groups file had no segment model, and were never found."
+        )
+    return outcome

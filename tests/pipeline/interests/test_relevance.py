@@ -1,0 +1,37 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from pipeline.interests.relevance import relevance
+from pipeline.interests.replay import replay
+from pipeline.interests.tables import RELEVANCE
+from pipeline.interests.vigs import vigs
+from tests.pipeline.interests.logs import TOML, activity, deliver, deliver_team, rows_of
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+def misleading_searches():
+    """Users search for a hobby, and only what they focus on shows their group."""
+    rng, events, groups = np.random.default_rng(0), [], {}
+    for user in map(str, range(36)):
+        groups[user] = f"{int(user) % 9}x"
+        events += [(user, 0, "Search", f"{rng.integers(9)}y"), (user, 1, "Focus", groups[user])]
+    return activity(*events), pa.table({"user_id": list(groups), "group": list(groups.values())})
+
+
+def test_learned_relevance_is_reported_and_used_only_when_asked_for(make_project):
+    deliver_team(project := make_project(TOML), misleading_searches())
+    outcome = relevance(project)
+    learned = {row["event_type"]: row["learned"] for row in rows_of(project, RELEVANCE)}
+    assert learned["search"] < learned["focus"] and "use_learned_relevance" in outcome.notes[0]
+    assert outcome.counts["r_precision_learned"] > 0.9 > 0.5 > outcome.counts["r_precision_configured"]
+    replay(project)
+    assert vigs(project).counts["r_precision"] < 0.5
+    replay(project := make_project(TOML + "use_learned_relevance = true", project.root))
+    assert vigs(project).counts["r_precision"] > 0.9
+
+
+def test_nothing_is_learned_without_true_groups(make_project):
+    deliver(project := make_project(TOML + "use_learned_relevance = true"), misleading_searches()[0])
+    assert "needs a groups file" in relevance(project).notes[0] and not rows_of(project, RELEVANCE)
