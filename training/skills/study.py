@@ -120,6 +120,8 @@ def _linear_ranker(loss: Loss, features: str, study: Study) -> Fits:
 
 def _tree_ranker(features: str, study: Study) -> Fits:
     matrix = study.matrix(features)
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_matrix(matrix)  # LightGBM warns about SciPy's newer sparse arrays.
     for ratio in study.grid.ratios:
         booster = rank_trees(matrix[study.train], draw_pairs(study.labels[study.train], ratio))
         yield {"ratio": ratio}, np.asarray(booster.predict(matrix, num_threads=1))

@@ -1,0 +1,55 @@
+import numpy as np
+
+from pipeline.skills import registry
+from pipeline.skills.tables import CHAMPIONS, LEADERBOARD, SCORES
+from tests.pipeline.skills.projects import LABELS, relabelled, reopened, rows, run, toml, write_labels
+from training.skills.candidates import fit_candidates
+
+NAME = "prowess.expert"
+
+
+def serving(project):
+    (champion,) = rows(project, CHAMPIONS)
+    assert {row["model_version"] for row in rows(project, SCORES)} == {champion["model_version"]}
+    assert (
+        int(project.tracking.client.get_model_version_by_alias(NAME, "champion").version) == champion["model_version"]
+    )
+    assert [row["run_id"] for row in rows(project, LEADERBOARD, champion=True)] == [champion["run_id"]]
+    return champion
+
+
+def test_a_worse_challenger_is_refused(project, monkeypatch):
+    monkeypatch.setattr("pipeline.skills.train.fit_candidates", lambda *arguments: fit_candidates(*arguments)[:2])
+    write_labels(project, LABELS[:-1])
+    run(project)
+    assert serving(project)["model_version"] == 1
+    assert "worse" in serving(project)["reason"]
+    assert rows(project, LEADERBOARD, champion=True)[0]["validation"] > 0.8
+
+
+def test_a_better_challenger_is_promoted_and_a_rollback_is_served_until_released(project, capsys):
+    first = {row["user_id"]: row["score"] for row in rows(project, SCORES)}
+    write_labels(project, relabelled(1 - np.array(LABELS["label"])))
+    run(project, "train")
+    assert int(registry.champion(project, "expert")[0].version) == 1
+    run(project)
+    assert serving(project)["model_version"] == 2
+
+    project.tracking.client.set_registered_model_alias(NAME, "champion", "1")
+    assert registry.pins(project) == {NAME: 1}
+    run(project)
+    assert serving(project)["pinned"]
+    assert {row["user_id"]: row["score"] for row in rows(project, SCORES)} == first
+    capsys.readouterr()
+    run(project)
+    assert "Nothing to do" in capsys.readouterr().out
+
+    project.tracking.client.delete_registered_model_alias(NAME, "champion")
+    run(project)
+    assert (serving(project)["model_version"], serving(project)["pinned"]) == (2, False)
+
+
+def test_a_champion_whose_task_changed_is_retired_even_for_a_worse_model(project):
+    run(reopened(project, toml(skills='network = "none"\nlookback_days = 1')))
+    assert serving(project)["model_version"] == 2
+    assert "retired" in serving(project)["reason"]

@@ -1,0 +1,47 @@
+from datetime import UTC, date, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+from pipeline.skills import registry
+from pipeline.skills.score import score_month
+from pipeline.skills.tables import FINDINGS, SCORE_HISTORY, SCORES
+from tests.pipeline.skills.projects import EVENTS, rows, run, write_events
+
+
+def test_new_events_refresh_scores_and_start_a_month_while_the_model_stays(project):
+    before = {row["user_id"]: row["score"] for row in rows(project, SCORES)}
+    april = datetime(2026, 4, 2, tzinfo=UTC)
+    events = [
+        {
+            "user_id": "user0001",
+            "timestamp": april + timedelta(seconds=9 * i),
+            "action": "new_tool" if i % 2 else "crop",
+        }
+        for i in range(5000)
+    ]
+    write_events(project, pa.Table.from_pylist(events, EVENTS.schema), "april")
+    run(project, "features")
+    run(project, "score", alone=True)
+    changed = [row["user_id"] for row in rows(project, SCORES) if abs(row["score"] - before[row["user_id"]]) > 1e-6]
+    assert changed == ["user0001"]
+    assert len({row["month"] for row in rows(project, SCORE_HISTORY)}) == 2
+    assert len(rows(project, SCORE_HISTORY, month=date(2026, 4, 1))) == len(before)
+    assert rows(project, FINDINGS, finding="new_actions")[0]["warning"]
+    assert not rows(project, FINDINGS, finding="score_shift")[0]["warning"]
+
+
+def test_a_past_month_is_scored_from_the_events_up_to_its_end(project):
+    assert score_month(project, date(2025, 12, 1)) == 0
+    assert score_month(project, date(2026, 1, 1)) == len(rows(project, SCORE_HISTORY, month=date(2026, 1, 1)))
+    events = EVENTS.filter(
+        (pc.field("user_id") == "user0002") & (pc.field("timestamp") < datetime(2026, 2, 1, tzinfo=UTC))
+    )
+    request = {"user_id": ["user0002"], "actions": [events["action"].to_pylist()]}
+    request["timestamps"] = [events["timestamp"].cast(pa.int64()).to_pylist()]
+    (january,) = rows(project, SCORE_HISTORY, month=date(2026, 1, 1), user_id="user0002")
+    assert january["last_seen"] == pc.max(events["timestamp"]).as_py()
+    assert january["score"] == pytest.approx(
+        registry.load(project, "expert", 1).predict(pa.table(request).to_pandas())[0]
+    )
