@@ -1,5 +1,7 @@
 """h-ATT-BiRNN from stock PyTorch parts: the benchmarks' peers, and the tests' plain reference."""
 
+from functools import partial
+
 import numpy as np
 import torch
 import torch.nn.functional as F  # noqa: N812
@@ -7,8 +9,6 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from training.skills.network.sampling import draw
-
-LAYOUTS = ("padded", "packed", "bucketed")
 
 
 class StockNetwork(nn.Module):
@@ -66,21 +66,23 @@ class StockNetwork(nn.Module):
         order = np.argsort(-lengths, kind="stable")
         groups = np.array_split(order, min(self.buckets, len(order))) if self.layout == "bucketed" else [order]
         with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
-            sessions = torch.cat([self.encode(histories, starts[group], lengths[group]) for group in groups])
+            embed = self.embedder()
+            sessions = torch.cat([self.encode(embed, histories, starts[group], lengths[group]) for group in groups])
             members = torch.from_numpy(np.argsort(order)[sample.members].T).to(device, non_blocking=True)
             present = torch.from_numpy(sample.members.T >= 0).to(device, non_blocking=True)
             users = pool(F.embedding(members, self.drop(sessions)), present, self.session_attention)
             return self.regression(self.drop(users).relu())[:, 0].float()
 
-    def encode(self, histories, starts, lengths):
+    def embedder(self):
+        table = self.embedding.weight.to(self.dtype)
+        if self.settings.dropout_per_token:
+            return lambda actions: self.drop(F.embedding(actions, table))
+        return partial(F.embedding, weight=self.drop(table))
+
+    def encode(self, embed, histories, starts, lengths):
         device, steps = self.regression.weight.device, np.arange(lengths.max())[:, None]
         actions = torch.from_numpy(np.where(steps < lengths, histories.actions.take(starts + steps, mode="clip"), 0))
         present = torch.from_numpy(steps < lengths).to(device, non_blocking=True)
-        table = self.embedding.weight.to(self.dtype)
-        if self.settings.dropout_per_token:
-            embed = lambda actions: self.drop(F.embedding(actions, table))  # noqa: E731
-        else:
-            embed = lambda actions: F.embedding(actions, self.drop(table))  # noqa: E731
         if self.layout == "packed":
             packed = pack_padded_sequence(actions, lengths.tolist())
             vectors = embed(packed.data.to(device, non_blocking=True))
@@ -100,8 +102,27 @@ def pool(values, present, attention):
     return torch.einsum("tn,tns->ns", weights.to(values.dtype), values)
 
 
-def stock_loss(scores, targets, pairwise):
-    return (1 + scores[1::2] - scores[::2]).relu().mean() if pairwise else F.mse_loss(scores, targets)
+def stock_steps(stock, supervision):
+    """A function that takes training steps on the same examples as ours, with the same optimiser."""
+    settings, random = stock.settings, np.random.default_rng(0)
+    weights = [weight for weight in stock.parameters() if weight.requires_grad]
+    penalty = 2 * settings.l2 / settings.batch_size
+    adam = torch.optim.Adam(weights, settings.learning_rate, weight_decay=penalty, fused=True)
+
+    def advance(steps):
+        stock.train()
+        for _ in range(steps):
+            (sample,) = supervision.sample(random, shards=1)
+            scores = stock(supervision.histories, sample)
+            if supervision.pairwise:
+                loss = (1 + scores[1::2] - scores[::2]).relu().mean()
+            else:
+                loss = F.mse_loss(scores, supervision.targets[sample.users])
+            adam.zero_grad()
+            loss.backward()
+            adam.step()
+
+    return advance
 
 
 @torch.no_grad()

@@ -40,6 +40,8 @@ class Batch:
     """(rows,) Each row's index in `actions`."""
     context: Tensor
     """(rows, 0 to 2) Each row's position bucket, then `N_POSITIONS` plus its gap bucket."""
+    neighbours: Tensor
+    """(rows, 0 or 2) The ids of the session's next and previous action, or -1 at its ends."""
     lengths: Tensor
     """(slots,) The actions in the whole session of each window."""
     members: Tensor
@@ -63,7 +65,9 @@ def _tensors(holder: object) -> dict[str, Tensor]:
     return {name: value for name, value in vars(holder).items() if isinstance(value, Tensor)}
 
 
-def make_batch(histories: Histories, sample: Sample, n_context: int, shape: Shape | None = None) -> Batch:
+def make_batch(
+    histories: Histories, sample: Sample, n_context: int, shape: Shape | None = None, neighbours: bool = False
+) -> Batch:
     packed = pack(sample.windows, histories.session_offsets, shape.heights if shape else None)
     tokens = histories.actions[packed.events].astype(np.int64)
     members = np.where(sample.members < 0, -1, packed.slot_of[sample.members])
@@ -81,9 +85,15 @@ def make_batch(histories: Histories, sample: Sample, n_context: int, shape: Shap
     if n_context > 1:
         context[:, 1] = N_POSITIONS + np.searchsorted(GAP_EDGES, histories.gaps[packed.events])
 
-    sessions, lengths = sample.windows.sessions, np.ones(packed.packing.heights[0], np.float32)
+    sessions, lengths = sample.windows.sessions, np.ones(packed.packing.heights[0], np.int64)
     lengths[packed.slot_of] = histories.session_offsets[sessions + 1] - histories.session_offsets[sessions]
-    arrays = actions, tokens, context, lengths, members, sample.users, user_counts(histories, sample.users)
+
+    around = np.empty((len(tokens), 2 * neighbours), np.int64)
+    if neighbours:
+        last = packed.positions + 1 == lengths[packed.packing.slots.numpy()]
+        around[:, 0] = np.where(last, -1, histories.actions.take(packed.events + 1, mode="clip"))
+        around[:, 1] = np.where(packed.positions == 0, -1, histories.actions[packed.events - 1])
+    arrays = actions, tokens, context, around, lengths, members, sample.users, user_counts(histories, sample.users)
     return Batch(packed.packing, *map(torch.from_numpy, arrays))
 
 

@@ -18,6 +18,8 @@ from training.skills.network.packing import BLOCK_MULTIPLE, heights_for
 from training.skills.network.sampling import Sample
 from training.skills.network.settings import NetworkSettings
 
+CHECKS = 10
+
 OnStep = Callable[[int, int], object]
 """Hears the steps done and the most that there will be."""
 
@@ -33,6 +35,7 @@ class Check(NamedTuple):
 
 class Objective(Protocol):
     histories: Histories
+    reads_neighbours: bool
     encoder: Encoder
     batch_actions: float
     """About how many actions a step reads."""
@@ -67,6 +70,12 @@ class Descent:
         shards = 2 ** math.ceil(math.log2(max(objective.batch_actions / SHARD_ACTIONS, 2)))
         self.shards = 1 if self.graph or objective.batch_actions < 2000 else shards
 
+    def stretches(self, on_step: OnStep | None = None) -> Iterator[tuple[int, float]]:
+        """Take all the steps, pausing for each check with the steps done and the stretch's mean loss."""
+        while self.done < self.steps:
+            loss = self.advance(min(math.ceil(self.steps / CHECKS), self.steps - self.done), on_step)
+            yield self.done, loss
+
     def advance(self, steps: int, on_step: OnStep | None = None) -> float:
         """Take steps, and return their mean loss."""
         total = torch.zeros((), device=self.device)
@@ -91,18 +100,21 @@ class Descent:
         progress = (self.done + 0.5) / self.steps
         return self.settings.learning_rate * min(progress / 0.05, (1 - progress) / 0.95)
 
-    def _gradients(self, batch: Batch, generator: torch.Generator | None = None) -> list[Tensor]:
+    def _batch(self, sample: Sample, shape: Shape | None = None) -> Batch:
+        objective = self.objective
+        return make_batch(objective.histories, sample, objective.encoder.n_context, shape, objective.reads_neighbours)
+
+    def _gradients(self, batch: Batch, random: np.random.Generator | None = None) -> list[Tensor]:
         """The loss, then each weight's gradient."""
-        loss = self.objective.loss(batch, Mode(self.dtype, self.settings.dropout, generator))
+        loss = self.objective.loss(batch, Mode(self.dtype, self.settings.dropout, random))
         gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
         return [loss.detach(), *(gradient.contiguous() for gradient in gradients)]
 
     def _on_cpu(self, workers: Executor, samples: Sequence[Sample]) -> list[Tensor]:
-        def shard(sample: Sample, seed: int) -> list[Tensor]:
-            batch = make_batch(self.objective.histories, sample, self.objective.encoder.n_context)
-            return self._gradients(batch, torch.Generator().manual_seed(seed))
+        def shard(sample: Sample, random: np.random.Generator) -> list[Tensor]:
+            return self._gradients(self._batch(sample), random)
 
-        results = workers.map(shard, samples, self.random.integers(2**32, size=len(samples)).tolist())
+        results = workers.map(shard, samples, self.random.spawn(len(samples)))
         totals = next(results)
         for result in results:
             totals = [total + part for total, part in zip(totals, result, strict=True)]
@@ -111,7 +123,7 @@ class Descent:
     def _on_gpu(self, graph: "_Graph", sample: Sample) -> list[Tensor]:
         encoder = self.objective.encoder
         shape = Shape(graph.room_for(sample.windows.lengths), len(encoder.embeddings), self.settings.max_sessions)
-        return graph.replay(make_batch(self.objective.histories, sample, encoder.n_context, shape))
+        return graph.replay(self._batch(sample, shape))
 
 
 class _Graph:

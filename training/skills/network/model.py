@@ -8,7 +8,7 @@ import torch.nn.functional as F  # noqa: N812
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from training.skills.network.batches import N_COUNTS, Batch
+from training.skills.network.batches import N_COUNTS, N_POSITIONS, POSITION_EDGES, Batch
 from training.skills.network.encoder import Encoder, Mode
 from training.skills.network.pooling import MASKED, softmax_by_window, sum_by_window
 from training.skills.network.settings import NetworkSettings
@@ -23,6 +23,8 @@ class Output(NamedTuple):
     """(rows,) Alpha."""
     session_weights: Tensor
     """(users * draws, sessions) Beta."""
+    session_scores: Tensor | None = None
+    """(users * draws, sessions) What each session alone says of the label, where that is trained."""
 
 
 class Attention(nn.Module):
@@ -39,21 +41,41 @@ class Attention(nn.Module):
         return mode.drop(hidden).tanh().float() @ self.energy.weight[0]
 
 
+class Counts(nn.Module):
+    """Tells the regression how much a user has done: a sign of skill, and of how far to trust their sessions."""
+
+    edges: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.zeros(N_COUNTS))
+        self.slopes = nn.Parameter(torch.zeros(N_COUNTS, size))
+        self.levels = nn.Parameter(torch.zeros(N_POSITIONS, size))
+        self.register_buffer("edges", torch.tensor(POSITION_EDGES - 0.5).log().float(), persistent=False)
+
+    def forward(self, users: Tensor, counts: Tensor, means: Tensor) -> Tensor:
+        """(users * draws, size) and (users, N_COUNTS) -> (users * draws, size)"""
+        counts = counts.repeat_interleave(len(users) // len(counts), dim=0)
+        levels = F.embedding(torch.bucketize(counts[:, 0].contiguous(), self.edges), self.levels)
+        return users * (1 + (counts - means) @ self.gain)[:, None] + (counts - means) @ self.slopes + levels
+
+
 class Network(nn.Module):
     label_mean: Tensor
     label_scale: Tensor
     count_means: Tensor
 
-    def __init__(self, settings: NetworkSettings, n_actions: int, timed: bool = False) -> None:
+    def __init__(self, settings: NetworkSettings, n_actions: int, timed: bool = False, named: bool = False) -> None:
         super().__init__()
-        self.settings, self.n_actions, self.timed = settings, n_actions, timed
+        self.settings, self.n_actions, self.timed, self.named = settings, n_actions, timed, named
         size = 2 * settings.hidden_size
-        self.encoder = Encoder(settings, n_actions, timed)
+        self.encoder = Encoder(settings, n_actions, timed, named)
         self.action_attention = Attention(size, settings.attention_size) if settings.action_attention else None
         self.session_attention = Attention(size, settings.attention_size) if settings.session_attention else None
         self.regression = nn.Linear(size, 1)
+        self.session_regression = nn.Linear(size, 1) if settings.session_loss else None
         self.length = nn.Parameter(torch.zeros(size)) if settings.context else None
-        self.counts = nn.Parameter(torch.zeros(N_COUNTS, size)) if settings.context else None
+        self.counts = Counts(size) if settings.context else None
         self.register_buffer("label_mean", torch.tensor(0.0, dtype=torch.float64))
         self.register_buffer("label_scale", torch.tensor(1.0, dtype=torch.float64))
         self.register_buffer("count_means", torch.zeros(N_COUNTS))
@@ -67,26 +89,35 @@ class Network(nn.Module):
         sessions = mode.drop(sessions)
 
         members = batch.members.clamp(min=0)
-        energies = _energies(self.session_attention, sessions, mode).gather(0, members.flatten()).view_as(members)
+
+        def by_member(values: Tensor) -> Tensor:
+            return values.flatten().gather(0, members.flatten()).view_as(members)
+
+        energies = by_member(_energies(self.session_attention, sessions, mode))
         beta = energies.masked_fill(batch.members < 0, MASKED).softmax(dim=1)  # Equation 14
         users = torch.bmm(beta[:, None], F.embedding(members, sessions))[:, 0]  # Equation 13
         if self.counts is not None:
-            draws = len(users) // len(batch.users)
-            users = users + ((batch.counts - self.count_means) @ self.counts).repeat_interleave(draws, dim=0)
-        return Output(self.regression(mode.drop(users).relu())[:, 0], alpha, beta)  # Equation 6
+            users = self.counts(users, batch.counts, self.count_means)
+        scores = self.regression(mode.drop(users).relu())[:, 0]  # Equation 6
+        return Output(scores, alpha, beta, self.session_regression and by_member(self.session_regression(sessions)))
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What JSON can hold, and the weights."""
-        config = {"format": FORMAT, "settings": asdict(self.settings), "n_actions": self.n_actions, "timed": self.timed}
+        inputs = {"n_actions": self.n_actions, "timed": self.timed, "named": self.named}
+        config = {"format": FORMAT, "settings": asdict(self.settings), "inputs": inputs}
         return config, {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
 
     @classmethod
     def from_arrays(cls, config: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
-        if config["format"] != FORMAT:
-            raise ValueError(f"This network has format {config['format']}, and prowess reads {FORMAT}. Train it again.")
-        network = cls(NetworkSettings(**config["settings"]), config["n_actions"], config["timed"])
+        check_format(config)
+        network = cls(NetworkSettings(**config["settings"]), **config["inputs"])
         network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return network
+
+
+def check_format(config: dict[str, Any]) -> None:
+    if config["format"] != FORMAT:
+        raise ValueError(f"This network has format {config['format']}, and prowess reads {FORMAT}. Train it again.")
 
 
 def _energies(attention: Attention | None, values: Tensor, mode: Mode) -> Tensor:

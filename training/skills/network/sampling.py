@@ -51,6 +51,26 @@ def expected_actions(
     return np.minimum(last - first, max_sessions) * np.minimum(mean_length, max_actions)
 
 
+def deal(sizes: NDArray[np.float64], shards: int) -> list[NDArray[np.int64]]:
+    """Indices for each shard, dealt by size there and back, so that shards take equal time."""
+    order, turns = np.argsort(sizes, kind="stable"), np.arange(len(sizes))
+    shard_of = np.minimum(turns % (2 * shards), (-1 - turns) % (2 * shards))
+    return [order[shard_of == shard] for shard in np.unique(shard_of)]
+
+
+class Queue:
+    """Examples in random order. Each has a turn before any has another."""
+
+    def __init__(self, examples: NDArray[np.int64]) -> None:
+        self.examples, self.waiting = examples, examples[:0]
+
+    def take(self, count: int, random: np.random.Generator) -> NDArray[np.int64]:
+        while len(self.waiting) < count:
+            self.waiting = np.concatenate([self.waiting, random.permutation(self.examples)])
+        taken, self.waiting = self.waiting[:count], self.waiting[count:]
+        return taken
+
+
 @njit(cache=True, nogil=True)
 def _below(state: NDArray[np.uint64], limit: int) -> int:
     """The next of SplitMix64's numbers, which are the same on every platform and library version."""

@@ -35,6 +35,7 @@ def read_users(
     settings: NetworkSettings,
     histories: Histories,
     users: ArrayLike | None,
+    neighbours: bool = False,
 ) -> list[NDArray]:
     """`compute`'s results for one shard of users after another, sampled from each user's own seed."""
     users = np.arange(len(histories)) if users is None else np.asarray(users, np.int64)
@@ -43,7 +44,8 @@ def read_users(
 
     def shard(users: NDArray[np.int64]) -> NDArray:
         limits = settings.scoring_sessions, settings.max_actions, settings.scoring_draws
-        batch = make_batch(histories, draw(histories, users, histories.seeds[users], *limits), encoder.n_context)
+        sample = draw(histories, users, histories.seeds[users], *limits)
+        batch = make_batch(histories, sample, encoder.n_context, neighbours=neighbours)
         with torch.no_grad():
             return compute(batch.to(device), mode).cpu().numpy()
 

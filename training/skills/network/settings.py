@@ -29,6 +29,8 @@ class NetworkSettings:
     dropout: float = 0.2
     dropout_per_token: bool = False
     """False draws the embeddings' dropout once for each distinct action, which can then be projected once."""
+    session_loss: float = 1.0
+    """The weight of a second loss, for predicting the label from each session alone."""
     l2: float = 0.0
     """The paper's gamma (Equation 17)."""
     learning_rate: float = 3e-3
@@ -40,8 +42,8 @@ class NetworkSettings:
     """The most steps to take. By default it follows from the data's size."""
     effort: float = 1.0
     """Multiplies the steps."""
-    patience: int = 5
-    """Stop after this many of the 20 checks in a row without a better validation loss."""
+    patience: int = 4
+    """Stop after this many of the 10 checks in a row without a better validation loss."""
 
     seed: int = 0
     precision: Literal["auto", "float32"] = "auto"
@@ -65,6 +67,7 @@ PRESETS = {
         scoring_draws=5,
         dropout=0.5,
         dropout_per_token=True,
+        session_loss=0.0,
         l2=1e-4,
         learning_rate=1e-3,
         anneal=False,

@@ -15,11 +15,11 @@ from training.skills.network.descent import Check, Descent, OnStep, seeded
 from training.skills.network.encoder import Mode
 from training.skills.network.hardware import device_for
 from training.skills.network.model import Network
-from training.skills.network.sampling import Sample, draw, expected_actions
+from training.skills.network.pretraining import Pretrained
+from training.skills.network.sampling import Queue, Sample, deal, draw, expected_actions
 from training.skills.network.scoring import score
 from training.skills.network.settings import NetworkSettings
 
-CHECKS = 20
 MOST_STOP_USERS = 2000
 """More would slow the checks down without changing which is best."""
 
@@ -33,13 +33,14 @@ def fit(
     pairwise: bool,
     settings: NetworkSettings,
     embeddings: NDArray[np.float32] | None = None,
-    encoder: None = None,
+    encoder: Pretrained | None = None,
     on_step: OnStep | None = None,
 ) -> tuple[Network, list[Check]]:
     """Train on `train_users`, and return the network as it was when it did best on `stop_users`, on the CPU.
 
     `labels` has one value for each of `histories`' users, and only those two groups' are read. If `pairwise`, the
     higher of its two values is the positive one. `embeddings` (n_actions, any size) replaces the random ones.
+    A pretrained `encoder` for the same actions replaces the LSTM too, whatever its size, and is left unchanged.
     """
     labels = np.asarray(labels, np.float64)
     train_users, stop_users = np.asarray(train_users, np.int64), np.asarray(stop_users, np.int64)
@@ -50,7 +51,7 @@ def fit(
         stop_users = stop_users[:0]
 
     with seeded(settings.seed):
-        network = _new_network(histories, n_actions, settings, embeddings)
+        network = _around(encoder, settings) if encoder else _new_network(histories, n_actions, settings, embeddings)
         network.count_means[:] = torch.from_numpy(user_counts(histories, train_users).mean(axis=0))
         if not pairwise:
             network.label_mean.fill_(labels[train_users].mean())
@@ -61,13 +62,12 @@ def fit(
 
         checks: list[Check] = []
         best, best_loss, waited = None, math.inf, 0
-        while descent.done < descent.steps and waited < settings.patience:
-            train_loss = descent.advance(min(math.ceil(descent.steps / CHECKS), descent.steps - descent.done), on_step)
-            checks.append(Check(descent.done, train_loss, supervision.held_out_loss(stop_users)))
+        for step, train_loss in descent.stretches(on_step):
+            checks.append(Check(step, train_loss, supervision.held_out_loss(stop_users)))
             if checks[-1].stop_loss < best_loss:
                 best, best_loss, waited = copy.deepcopy(network.state_dict()), checks[-1].stop_loss, 0
-            elif best:
-                waited += 1
+            elif best and (waited := waited + 1) == settings.patience:
+                break
     network.load_state_dict(best or network.state_dict())
     network.zero_grad()
     return network.cpu(), checks
@@ -89,8 +89,17 @@ def _new_network(
     return network
 
 
+def _around(pretrained: Pretrained, settings: NetworkSettings) -> Network:
+    shared = {name: getattr(pretrained.settings, name) for name in ("embedding_size", "hidden_size", "context")}
+    network = Network(replace(settings, **shared), len(pretrained.names), pretrained.timed, named=True)
+    network.encoder.load_state_dict(pretrained.encoder.state_dict())
+    return network
+
+
 class Supervision:
     """The hinge loss on pairs of a positive and a negative user (Equation 15), or the squared loss (Equation 16)."""
+
+    reads_neighbours = False
 
     def __init__(
         self,
@@ -102,28 +111,31 @@ class Supervision:
     ) -> None:
         self.network, self.encoder, self.settings = network, network.encoder, network.settings
         self.histories, self.labels, self.pairwise = histories, labels, pairwise
-        self.targets = (
-            (torch.tensor(labels).to(network.label_mean) - network.label_mean) / network.label_scale
-        ).float()
-        positive = labels[users] == labels[users].max()
-        self.queues = [_Queue(users[positive]), _Queue(users[~positive])] if pairwise else [_Queue(users)]
-        self.batch_actions = self.settings.batch_size * sum(self._sizes(queue.users).mean() for queue in self.queues)
+        top = labels[users].max()
+        scaled = (labels - network.label_mean.item()) / network.label_scale.item()
+        self.targets = torch.tensor(np.where(labels == top, 1, -1) if pairwise else scaled).to(network.count_means)
+        positive = labels[users] == top
+        self.queues = [Queue(users[positive]), Queue(users[~positive])] if pairwise else [Queue(users)]
+        self.batch_actions = self.settings.batch_size * sum(self._sizes(queue.examples).mean() for queue in self.queues)
 
     def sample(self, random: np.random.Generator, shards: int) -> list[Sample]:
         examples = np.stack([queue.take(self.settings.batch_size, random) for queue in self.queues], axis=1)
         seeds = random.integers(2**64, size=examples.shape, dtype=np.uint64)
-        # Dealt by size, there and back, so that shards take equal time.
-        order, turns = np.argsort(self._sizes(examples).sum(axis=1), kind="stable"), np.arange(len(examples))
-        shard_of = np.minimum(turns % (2 * shards), (-1 - turns) % (2 * shards))
         limits = self.settings.max_sessions, self.settings.max_actions
-        parts = [order[shard_of == shard] for shard in np.unique(shard_of)]
+        parts = deal(self._sizes(examples).sum(axis=1), shards)
         return [draw(self.histories, examples[part].ravel(), seeds[part].ravel(), *limits) for part in parts]
 
     def loss(self, batch: Batch, mode: Mode) -> Tensor:
-        scores = self.network(batch, mode).scores
-        if self.pairwise:
-            return (1 + scores[1::2] - scores[::2]).relu().sum() / self.settings.batch_size
-        return (scores - self.targets[batch.users]).square().sum() / self.settings.batch_size
+        output, targets = self.network(batch, mode), self.targets[batch.users]
+        scores = output.scores
+        loss = ((1 + scores[1::2] - scores[::2]).relu() if self.pairwise else (scores - targets).square()).sum()
+        if output.session_scores is not None:
+            # A user's sessions share their noise, so n of them count as the root of n.
+            present = batch.members >= 0
+            weights = present / present.sum(dim=1, keepdim=True).sqrt() / 3
+            errors = (output.session_scores - targets[:, None]).square()
+            loss = loss + self.settings.session_loss * (weights * errors).sum()
+        return loss / self.settings.batch_size
 
     def held_out_loss(self, users: NDArray[np.int64]) -> float:
         """The same loss without dropout, over every pair."""
@@ -137,16 +149,3 @@ class Supervision:
 
     def _sizes(self, users: NDArray[np.int64]) -> NDArray[np.float64]:
         return expected_actions(self.histories, users, self.settings.max_sessions, self.settings.max_actions)
-
-
-class _Queue:
-    """Everyone has a turn before anyone has another."""
-
-    def __init__(self, users: NDArray[np.int64]) -> None:
-        self.users, self.waiting = users, users[:0]
-
-    def take(self, count: int, random: np.random.Generator) -> NDArray[np.int64]:
-        while len(self.waiting) < count:
-            self.waiting = np.concatenate([self.waiting, random.permutation(self.users)])
-        taken, self.waiting = self.waiting[:count], self.waiting[count:]
-        return taken

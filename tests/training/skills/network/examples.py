@@ -11,7 +11,9 @@ from training.skills.network.sampling import draw
 from training.skills.network.settings import NetworkSettings
 
 N_ACTIONS = 12
-TINY = NetworkSettings(embedding_size=10, hidden_size=13, attention_size=7, precision="float32", device="cpu")
+TINY = NetworkSettings(
+    embedding_size=10, hidden_size=13, attention_size=7, session_loss=0, precision="float32", device="cpu"
+)
 
 
 def histories_of(users, gaps=None):

@@ -10,7 +10,7 @@ from training.skills.network.scoring import score
 from training.skills.network.settings import PRESETS
 from training.skills.network.trainer import fit, planned_steps
 
-QUICK = replace(TINY, steps=100, learning_rate=0.03, batch_size=16)
+QUICK = replace(TINY, steps=100, learning_rate=0.03, batch_size=16, session_loss=1)
 TRAIN, STOP, TEST = np.split(np.arange(200), [120, 160])
 
 
@@ -39,7 +39,7 @@ def test_noise_stops_early_and_the_best_network_is_kept():
     labels = np.random.default_rng(0).normal(size=200)
     _, checks, scores = fitted(replace(QUICK, steps=200, patience=3, dropout=0.0), pairwise=False, labels=labels)
     best = min(checks, key=lambda check: check.stop_loss)
-    assert checks[-1].step == best.step + 3 * 10 < 200
+    assert checks[-1].step == best.step + 3 * 20 < 200
     assert np.square(scores - labels)[STOP].mean() / labels[TRAIN].var() == pytest.approx(best.stop_loss, rel=1e-4)
 
 
