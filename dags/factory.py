@@ -1,99 +1,106 @@
-"""A project's Airflow DAGs. Every task runs the `prowess` command, and never through a shell."""
+"""A project's Airflow DAGs, made from the list of stages."""
 
-import json
-import subprocess
 import sys
-import tempfile
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import airflow
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Param, task
+from packaging.version import Version
 
 from pipeline.config import Config, load_config
 from pipeline.stages import needs, stages_of
 
-MONTH = r"^\d{4}-\d{2}$"
+if Version(airflow.__version__) < Version("3.1"):
+    raise ImportError(f"prowess needs Airflow 3.1 or later, and this is {airflow.__version__}.")
+
+from airflow.sdk import DAG, Asset, Param
+from pipeline.dags.command import PlanStudy, Prowess
 
 
-def project_dags(folder: Path | str) -> list[DAG]:
-    """The nightly, backfill and study DAGs, with ids that start with the project's name."""
+def project_dags(folder: Path | str, **default_args: Any) -> dict[str, DAG]:
+    """The nightly, backfill and study DAGs by id. `default_args`, such as `on_failure_callback`, go to every task."""
     root = Path(folder).resolve()
-    config = load_config(root)
-    return [_nightly(root, config), _backfill(root, config), _study(root, config)]
+    maker = _Maker(root, load_config(root), default_args)
+    return {dag.dag_id: dag for dag in (maker.nightly(), maker.backfill(), maker.study())}
 
 
-def _prowess(root: Path, command: str, *arguments: str) -> None:
-    line = [sys.executable, "-P", "-m", "pipeline", command, f"--project={root}", *arguments]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        try:
-            for output in process.stdout or ():
-                print(output, end="")
-        except BaseException:
-            # Airflow stops a task by raising in it. Every stage is safe to kill.
-            process.kill()
-            raise
-    if process.returncode:
-        raise RuntimeError(f"prowess {command} failed. The cause is above, in this task's log.")
+@dataclass(frozen=True)
+class _Maker:
+    root: Path
+    config: Config
+    default_args: dict[str, Any]
 
+    def nightly(self) -> DAG:
+        settings, stages = self.config.airflow, stages_of(self.config)
+        schedule = [Asset.ref(name=settings.after_asset)] if settings.after_asset else settings.schedule
+        with self._dag("nightly", "Bring every table and model up to date.", schedule=schedule) as dag:
+            tasks = {
+                stage: Prowess(
+                    task_id=stage.name,
+                    command=["run", "--alone", stage.name],
+                    doc_md=stage.summary,
+                    outlets=[Asset(f"{self.config.name}.{name}") for name in stage.writes or [stage.name]],
+                    # After a failure the last good tables are still there: one bad file must not hold up the scores.
+                    trigger_rule="all_done",
+                    **(self._training if stage.trains else {}),
+                )
+                for stage in stages
+            }
+            for stage in stages:
+                tasks[stage].set_upstream([tasks[needed] for needed in needs(stage, stages)])
+            arrivals = Prowess(
+                task_id="logs_are_arriving",
+                command=["status", "--check"],
+                doc_md="Fails if a log has had no new events for `airflow.quiet_hours`.",
+                trigger_rule="all_done",
+                retries=0,
+            )
+            arrivals.set_upstream([tasks[stage] for stage in stages if "files" in stage.writes])
+            EmptyOperator(task_id="all_well", doc_md="Fails the run if any task failed.") << [*tasks.values(), arrivals]
+        return dag
 
-def _dag(config: Config, kind: str, description: str, **options: Any) -> DAG:
-    return DAG(
-        f"{config.name}_{kind}",
-        description=description,
-        start_date=datetime(2026, 1, 1, tzinfo=UTC),
-        # A run takes in whatever is new, so missed nights need no runs of their own.
-        catchup=False,
-        max_active_runs=1,
-        default_args={"retries": config.airflow.retries, "retry_delay": timedelta(minutes=5)},
-        tags={"prowess"},
-        **options,
-    )
+    def backfill(self) -> DAG:
+        months = {end: Param(type="string", pattern=r"^\d{4}-\d{2}$", description="YYYY-MM") for end in ("from", "to")}
+        with self._dag("backfill", "Load or reload months of logs.", params=months) as dag:
+            Prowess(task_id="backfill", command=["backfill"], doc_md="Goes on from the month at which it stopped.")
+        return dag
 
+    def study(self) -> DAG:
+        with self._dag("study", "Run both papers' experiments.") as dag:
+            plan = PlanStudy(task_id="plan", command=["study"], doc_md="Names the trials not yet done.")
+            at_once = self.config.airflow.parallel_trials
+            trials = Prowess.partial(task_id="trial", max_active_tis_per_dag=at_once, **self._training)
+            gather = Prowess(
+                task_id="gather", command=["study"], doc_md="Reports the results.", trigger_rule="none_failed"
+            )
+            trials.expand(command=plan.output) >> gather
+        return dag
 
-def _nightly(root: Path, config: Config) -> DAG:
-    stages = stages_of(config)
+    @property
+    def _training(self) -> dict[str, Any]:
+        placement = {"pool": self.config.airflow.training_pool, "queue": self.config.airflow.training_queue}
+        return {name: value for name, value in placement.items() if value}
 
-    def run_stage(name: str) -> None:
-        _prowess(root, "run", "--alone", name)
-
-    with _dag(config, "nightly", "Bring every table and model up to date.", schedule=config.airflow.schedule) as dag:
-        # After a failure the last good tables are still there: one bad file must not hold up the scores.
-        tasks = {s: task(run_stage, task_id=s.name, doc_md=s.summary, trigger_rule="all_done")(s.name) for s in stages}
-        for stage in stages:
-            [tasks[needed] for needed in needs(stage, stages)] >> tasks[stage]
-        list(tasks.values()) >> EmptyOperator(task_id="all_well", doc_md="Fails the run if any stage failed.")
-    return dag
-
-
-def _backfill(root: Path, config: Config) -> DAG:
-    @task
-    def backfill(params: dict[str, str] | None = None) -> None:
-        months = params or {}
-        _prowess(root, "backfill", f"--from={months['from']}", f"--to={months['to']}")
-
-    months = {end: Param(type="string", pattern=MONTH, description="YYYY-MM") for end in ("from", "to")}
-    with _dag(config, "backfill", "Load or reload months of logs.", params=months) as dag:
-        backfill()
-    return dag
-
-
-def _study(root: Path, config: Config) -> DAG:
-    @task
-    def plan() -> list[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            _prowess(root, "study", f"--plan={folder}/trials.json")
-            return json.loads(Path(folder, "trials.json").read_text())
-
-    @task(map_index_template="{{ task.op_kwargs['name'] }}", max_active_tis_per_dag=config.airflow.parallel_trials)
-    def trial(name: str) -> None:
-        _prowess(root, "study", f"--trial={name}")
-
-    @task(trigger_rule="none_failed")
-    def gather() -> None:
-        _prowess(root, "study")
-
-    with _dag(config, "study", "Run both papers' experiments.") as dag:
-        trial.expand(name=plan()) >> gather()
-    return dag
+    def _dag(self, kind: str, description: str, **options: Any) -> DAG:
+        settings = self.config.airflow
+        defaults = {
+            "python": settings.python or sys.executable,
+            "project": str(self.root),
+            "retries": settings.retries,
+            "retry_delay": timedelta(minutes=settings.retry_minutes),
+            "execution_timeout": timedelta(hours=settings.timeout_hours),
+        }
+        return DAG(
+            f"{self.config.name}_{kind}",
+            description=description,
+            start_date=datetime(2020, 1, 1, tzinfo=UTC),
+            # A run takes in whatever is new, whatever its date, so a missed week needs one run and not seven.
+            catchup=False,
+            max_active_runs=1,
+            default_args=defaults | self.default_args,
+            tags={"prowess"},
+            **options,
+        )

@@ -1,7 +1,7 @@
-"""Airflow finds the DAGs of the project in $PROWESS_PROJECT here."""
+"""Airflow finds here the DAGs of the project in $PROWESS_PROJECT."""
 
 import os
 
 from pipeline.dags.factory import project_dags
 
-globals().update({dag.dag_id: dag for dag in project_dags(os.environ["PROWESS_PROJECT"])})
+globals().update(project_dags(os.environ["PROWESS_PROJECT"]))

@@ -60,3 +60,4 @@ if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then
         echo "pip has no CPU-only torch, so the larger build is used. To avoid that, set PIP_EXTRA_INDEX_URL to PyTorch's CPU index."
 fi
 install --editable '.[airflow,dev]'
+.venv/bin/python -m pipeline.java

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
-from pipeline.console import console
+from pipeline.console import console, counted
 from pipeline.errors import UserError
 from pipeline.logs.ingest import ingest
 from pipeline.logs.kinds import ACTIVITY, USAGE
 from pipeline.logs.ledger import Ledger, finish_commits
+from pipeline.logs.tables import SESSIONS
 from pipeline.project import Project
 from pipeline.runner import run_stage, run_stages
+from pipeline.servers import check_servers
+from pipeline.skills.tables import CHAMPIONS
 from pipeline.stages import select
 
 NOTE = "backfill"
@@ -37,6 +40,7 @@ def backfill(project: Project, months: Sequence[date]) -> None:
     lake, span = project.lake, [str(months[0]), str(months[-1])]
     logs = {log.name: log for log in (USAGE, ACTIVITY) if getattr(project.config, log.name)}
     problems: dict[str, None] = {}
+    check_servers(project.config)
     with project.lock("backfill"):
         note = lake.read_note(NOTE)
         if not note or note["span"] != span:
@@ -53,9 +57,29 @@ def backfill(project: Project, months: Sequence[date]) -> None:
             problems |= dict.fromkeys(outcome.problems)
         lake.write_note(NOTE, None)
     built = [stage for name, stage in (("usage", "sessionize"), ("activity", "replay")) if name in logs]
-    run_stages(project, select(project.config, built, alone=True))
+    ingests = select(project.config, [f"ingest_{name}" for name in logs])
+    run_stages(project, [stage for stage in select(project.config, built) if stage not in ingests], quiet=True)
+    _score_months(project, months)
     if problems:
         raise UserError("\n".join(problems))
+
+
+def _score_months(project: Project, months: Sequence[date]) -> None:
+    """With the champions that there are: a backfill trains no skill model."""
+    if not project.config.labels:
+        return
+    if not project.lake.snapshot(CHAMPIONS).rows:
+        console.print("There is no champion yet. To score these months, `prowess run`, then backfill them again.")
+        return
+    from pipeline.skills.score import score_month
+
+    [features] = select(project.config, ["features"], alone=True)
+    run_stages(project, [features], quiet=True)
+    days = project.lake.snapshot(SESSIONS).partitions
+    for month in months:
+        if days and min(days)[:7] <= f"{month:%Y-%m}" <= max(days)[:7]:
+            with project.lock(features.branch):
+                console.print(f"✓ {month:%Y-%m}: {counted(score_month(project, month), 'score')} as of the month's end")
 
 
 def _steps(log: str, ledger: Ledger, months: Sequence[date]) -> list[tuple[str, str, list[str]]]:

@@ -3,11 +3,11 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, redacted
 from pipeline.interests.settings import InterestSettings
 from pipeline.logs.settings import SessionSettings
 from pipeline.reading.settings import ActivitySource, GroupSource, LabelSource, UsageSource
@@ -19,8 +19,8 @@ FORMAT = 1
 
 
 class SparkSettings(Section):
-    master: str = "local[*]"
-    """Where Spark runs. The default uses every core of this machine."""
+    master: str | None = None
+    """Where Spark runs. Unset, it is every core of this machine, or the master that spark-submit was given."""
     conf: dict[str, str | int | bool] = {}
     """Further Spark properties, such as `"spark.executor.memory" = "8g"`."""
 
@@ -34,14 +34,42 @@ class LakeSettings(Section):
 
 class MlflowSettings(Section):
     uri: str | None = None
-    """A tracking server. By default runs and models are kept in the project's `mlflow` folder."""
+    """A tracking server or a database. By default runs and models are kept in the project's `mlflow` folder."""
+
+
+class ExportSettings(Section):
+    uri: str
+    """The folder or URI that gets one file for each table."""
+    tables: list[
+        Literal["scores", "score_history", "leaderboard", "sessions", "vigs", "user_tasks", "interest_tasks"]
+    ] = [
+        "scores",
+        "vigs",
+    ]
+    """The tables to write."""
+    format: Literal["parquet", "csv", "json"] = "parquet"
+    """The files' format, as `prowess query` writes it."""
 
 
 class AirflowSettings(Section):
     schedule: str = "0 2 * * *"
     """When the nightly DAG runs, as a cron expression in UTC."""
+    after_asset: str | None = None
+    """The name of an upstream asset whose updates start the nightly DAG, in place of the schedule."""
+    python: str | None = None
+    """The interpreter in which tasks run prowess. Unset, it is Airflow's own."""
+    training_pool: str | None = None
+    """The pool of the tasks that train. Give it one slot for each GPU."""
+    training_queue: str | None = None
+    """The queue of the tasks that train, which GPU workers serve."""
+    timeout_hours: float = Field(12, gt=0)
+    """A task that takes longer is killed."""
+    quiet_hours: float = Field(20, ge=0)
+    """The nightly DAG fails if a log has had no new events for this long. 0 never does."""
     retries: int = Field(2, ge=0)
-    """How often a failed task is tried again, five minutes apart."""
+    """How often a failed task is tried again."""
+    retry_minutes: float = Field(5, ge=0)
+    """The wait before each of those tries."""
     parallel_trials: int = Field(2, ge=1)
     """How many of a study's trials run at once."""
 
@@ -62,6 +90,8 @@ class Config(Section):
     sessions: SessionSettings = SessionSettings()
     skills: SkillSettings = SkillSettings()
     interests: InterestSettings = InterestSettings()
+    export: ExportSettings | None = None
+    """Where tables go after each run, for other systems to load."""
     spark: SparkSettings = SparkSettings()
     lake: LakeSettings = LakeSettings()
     mlflow: MlflowSettings = MlflowSettings()
@@ -78,6 +108,17 @@ class Config(Section):
         tasks = [source.task for source in self.labels]
         if repeated := [task for task in tasks if tasks.count(task) > 1]:
             raise ValueError(f"two [[labels]] sources are both the task {repeated[0]!r}: name one differently")
+        return self
+
+    @model_validator(mode="after")
+    def _keeps_keys_out_of_paths(self) -> "Config":
+        """The names of files are stored and shown."""
+        paths = [source.path for source in (*self.usage, *self.labels, *self.activity, self.groups) if source]
+        for path in (*paths, self.lake.uri, self.export.uri if self.export else ""):
+            if path != redacted(path):
+                raise ValueError(
+                    f"{redacted(path)} holds a key: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
+                )
         return self
 
 

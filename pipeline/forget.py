@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.catalog import TABLES
+from pipeline.export import export
 from pipeline.lake.exchange import SCRATCH
 from pipeline.lake.store import Lake
 from pipeline.lake.table import DataFile, Table
@@ -44,6 +45,8 @@ def forget(project: Project, user: str) -> Erased:
         forgotten = Forgotten.load(lake).add(lake, [user, *devices])
         rows = {table.name: _erase_from(project, table, forgotten) for table in TABLES.values()}
         _delete_leftovers(project)
+        if project.config.export:
+            export(project)
     return Erased(len(devices), {name: count for name, count in rows.items() if count})
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from pipeline import spark
+from pipeline import spark, storage
 from pipeline.config import load_config
 from pipeline.console import errors
 from pipeline.lake.store import Lake
@@ -25,8 +25,7 @@ class Project:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root).expanduser().resolve()
         self.config = load_config(self.root)
-        uri = self.config.lake.uri
-        self.lake = Lake(uri.rstrip("/") if "://" in uri else str(self.root / Path(uri).expanduser()))
+        self.lake = Lake(storage.resolved(self.config.lake.uri, self.root))
         self.tracking = Tracking(self.root / "mlflow", self.config.name, self.config.mlflow.uri)
         self.reports = self.root / "reports"
         self.scratch = self.root / ".prowess"

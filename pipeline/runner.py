@@ -12,14 +12,17 @@ from pipeline.console import console, errors
 from pipeline.errors import UserError
 from pipeline.fingerprint import fingerprint
 from pipeline.project import Project
-from pipeline.stages import Outcome, Stage, needs, stages_of
+from pipeline.servers import check_servers
+from pipeline.stages import RUN_LINK, Outcome, Stage, needs, stages_of
 
 
 def run_stages(project: Project, stages: Sequence[Stage], quiet: bool = False) -> None:
     """A stage that fails stops those that need it, and no others. Raises at the end if anything was left undone."""
-    # A missing file is found before any work starts.
+    # A server out of reach, or a new project's mistyped path, is named before any work starts.
+    check_servers(project.config)
     for stage in stages:
-        _watched(project, stage)
+        if last_run(project, stage) is None:
+            _watched(project, stage)
     problems: list[str] = []
     stopped: list[Stage] = []
     worked = False
@@ -37,7 +40,7 @@ def run_stages(project: Project, stages: Sequence[Stage], quiet: bool = False) -
             problems.append(str(error))
             stopped.append(stage)
     if problems:
-        raise UserError("\n".join(problems))
+        raise UserError("\n".join(dict.fromkeys(problems)))
     if not worked and not quiet:
         console.print("Nothing to do: no new files, labels or settings since the last run.")
 
@@ -45,7 +48,7 @@ def run_stages(project: Project, stages: Sequence[Stage], quiet: bool = False) -
 def run_stage(project: Project, stage: Stage, function: Callable[[Project], Outcome] | None = None) -> Outcome:
     """Run a stage, or `function` in its place, as an MLflow run. The caller holds the branch's lock."""
     started, lake = time.perf_counter(), project.lake
-    for needed in needs(stage, stages_of(project.config)) if stage.source else ():
+    for needed in needs(stage, stages_of(project.config)) if stage.branch != "report" else ():
         if last_run(project, needed) is None:
             raise UserError(
                 f"{stage.name} needs {needed.name}, which has never finished. Run `prowess run {stage.name}`."
@@ -58,6 +61,8 @@ def run_stage(project: Project, stage: Stage, function: Callable[[Project], Outc
     with project.tracking.run(
         "stages", stage.name, settings, tags, [read for read in reads if read.version >= 0]
     ) as run:
+        if page := project.tracking.page(run):
+            console.print(f"{RUN_LINK}{page}", style="dim")
         outcome: Outcome = (function or resolve_name(stage.function))(project)
         for name in stage.writes:
             lake.vacuum(TABLES[name], 24 * project.config.lake.keep_days)

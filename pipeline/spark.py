@@ -3,20 +3,23 @@
 import gc
 import os
 import pickle
-import shutil
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from zipimport import zipimporter
 
 import pyarrow as pa
 
+from pipeline import java
 from pipeline.config import SparkSettings
 from pipeline.console import progress
 from pipeline.errors import UserError
+from pipeline.shipping import installer
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -36,69 +39,80 @@ DEFAULTS = {
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
 }
-LOCAL = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    # The JVM only schedules Python tasks, so a quick start is worth more than its optimising compiler.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-}
+LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+LAUNCH_OPTIONS = ("spark.master", "spark.driver.", "spark.jars", "spark.local.dir")
 
 
 def start(settings: SparkSettings, log: Path) -> "SparkSession":
-    """This process's Spark session. All that the JVM and its Python workers print goes to `log`."""
+    """This process's Spark session. All that the JVM and its local Python workers print goes to `log`."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
     from pyspark.sql import SparkSession
 
     if session := SparkSession.getActiveSession():
         return session
-    _find_java()
+    java.find_java()
     # Only its Arrow functions are used here, and those work.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
-    local = settings.master.startswith("local")
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    if local:
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    options = DEFAULTS | (LOCAL if local else {}) | {"spark.master": settings.master} | settings.conf
-    conf = SparkConf(loadDefaults=False).setAll([(key, str(value)) for key, value in options.items()])
+    options = _options(settings)
+    # What the JVM is launched with shows in its command line, so the rest, which may be secret, is set afterwards.
+    at_launch = [(key, value) for key, value in options.items() if key.startswith(LAUNCH_OPTIONS)]
     log.parent.mkdir(exist_ok=True)
     log.unlink(missing_ok=True)
     try:
         with log.open("a") as output:
-            gateway = SparkContext._gateway or launch_gateway(conf, {"stdout": output, "stderr": output})
+            launch = SparkConf(loadDefaults=False).setAll(at_launch)
+            gateway = SparkContext._gateway or launch_gateway(launch, {"stdout": output, "stderr": output})
+        conf = SparkConf(_jvm=gateway.jvm).setAll(list(options.items()))
+        os.environ["PYSPARK_PYTHON"] = conf.get("spark.pyspark.python") or os.environ.get(
+            "PYSPARK_PYTHON", sys.executable
+        )
         return SparkSession(SparkContext(conf=conf, gateway=gateway))
     except Exception as error:
         cause = " ".join(str(error).splitlines()[:2])
-        raise UserError(f"Spark did not start with spark.master = {settings.master!r}: {cause} See {log}.") from error
+        raise UserError(
+            f"Spark did not start: {cause}\nA cluster must run Spark {version('pyspark')}. See {log} for more."
+        ) from error
+
+
+def _options(settings: SparkSettings) -> dict[str, str]:
+    options = DEFAULTS | {"spark.driver.extraJavaOptions": java.options()}
+    # Under spark-submit the JVM is already running, with a master of its own.
+    if master := settings.master or (None if "PYSPARK_GATEWAY_PORT" in os.environ else "local[*]"):
+        options["spark.master"] = master
+        if master.startswith(("local", "spark://127.0.0.1:", "spark://localhost:")):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            options |= LOOPBACK
+    return options | {key: str(value) for key, value in settings.conf.items()}
 
 
 def map_tasks(spark: "SparkSession", work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
     """`work(item)` for each item, in Spark tasks. Results come back to the driver in order, so keep them small."""
     from pyspark import cloudpickle
 
-    count = min(len(items), TASKS_PER_CORE * spark.sparkContext.defaultParallelism)
-    # Each task unpickles its own share alone.
+    context = spark.sparkContext
+    count = min(len(items), TASKS_PER_CORE * context.defaultParallelism)
+    # These stay pickled until the task can import our code, and each task opens its own share alone.
+    pickled_work = cloudpickle.dumps(partial(_work_through, work))
     shares = [cloudpickle.dumps(items[task::count]) for task in range(count)]
+    install = None if context.master.startswith("local") else installer()
 
     def run_share(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            for task in batch["id"].to_pylist():
-                try:
-                    results: Any = [work(item) for item in pickle.loads(shares[task])]
-                except UserError as error:
-                    results = error
-                yield pa.record_batch({"task": [task], "results": [pickle.dumps(results)]})
-        _spare_next_task()
+        if install:
+            install()
+        for task in (task for batch in batches for task in batch["id"].to_pylist()):
+            results = pickle.loads(pickled_work)(pickle.loads(shares[task]))
+            yield pa.record_batch({"task": [task], "results": [pickle.dumps(results)]})
 
     with ThreadPoolExecutor(1) as thread, progress(label, count) as show:
         job = thread.submit(spark.range(0, count, 1, count).mapInArrow(run_share, "task long, results binary").collect)
-        tracker = spark.sparkContext.statusTracker()
+        tracker = context.statusTracker()
         try:
             while wait([job], timeout=0.5).not_done:
                 stages = map(tracker.getStageInfo, tracker.getActiveStageIds())
                 show(sum(stage.numCompletedTasks for stage in stages if stage))
         except KeyboardInterrupt:
-            spark.sparkContext.cancelAllJobs()
+            context.cancelAllJobs()
             raise
     ordered: list[Any] = [None] * len(items)
     for task, pickled in job.result():
@@ -106,6 +120,16 @@ def map_tasks(spark: "SparkSession", work: Callable[[Item], Result], items: Sequ
             raise results
         ordered[task::count] = results
     return ordered
+
+
+def _work_through(work: Callable[[Item], Result], share: Sequence[Item]) -> list[Result] | UserError:
+    """A user's error is returned, since Spark would retry it and then bury it in a stack trace."""
+    try:
+        return [work(item) for item in share]
+    except UserError as error:
+        return error
+    finally:
+        _spare_next_task()
 
 
 def _spare_next_task() -> None:
@@ -116,12 +140,3 @@ def _spare_next_task() -> None:
     # Imported modules are most of what there is to walk, and they never become garbage.
     gc.collect()
     gc.freeze()
-
-
-def _find_java() -> None:
-    # Where a machine had no Java, `make setup` has put one inside the environment.
-    bundled = Path(sys.prefix, "java/lib/jvm")
-    if bundled.is_dir():
-        os.environ["JAVA_HOME"] = str(bundled)
-    elif "JAVA_HOME" not in os.environ and not shutil.which("java"):
-        raise UserError("Spark needs Java 17 or later, and none was found. Run `make setup`, or set JAVA_HOME.")

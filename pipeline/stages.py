@@ -10,6 +10,9 @@ from pipeline.errors import UserError
 if TYPE_CHECKING:
     from pipeline.config import Config
 
+# Starts the line of a stage's output from which its Airflow task takes the link to its MLflow run.
+RUN_LINK = "MLflow run: "
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -20,13 +23,15 @@ class Stage:
     branch: str
     """Stages of one branch never run at the same time."""
     source: str | None = None
-    """The source that a project must have for this stage to be part of it."""
+    """The section that a project must have for this stage to be part of it."""
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
     """The sections of the config that its result depends on."""
     watch: str | None = None
     """`module:name` of a quick function from a project to whatever else it depends on, such as the raw files."""
+    trains: bool = False
+    """Whether it can use a GPU."""
 
 
 @dataclass
@@ -83,6 +88,7 @@ STAGES = (
         reads=("sessions",),
         writes=("histories", "user_embeddings"),
         settings=("skills",),
+        trains=True,
     ),
     Stage(
         "train",
@@ -93,6 +99,7 @@ STAGES = (
         reads=("histories", "labels"),
         writes=("candidates", "held_out", "skill_markers", "findings"),
         settings=("skills", "labels", "sessions"),
+        trains=True,
     ),
     Stage(
         "promote",
@@ -175,6 +182,15 @@ STAGES = (
         reads=("segment_models",),
         writes=("interest_tasks", "user_tasks"),
         settings=("interests",),
+    ),
+    Stage(
+        "export",
+        "Write tables out for other systems to load.",
+        "pipeline.export:export",
+        branch="report",
+        source="export",
+        reads=("scores", "score_history", "leaderboard", "sessions", "vigs", "user_tasks", "interest_tasks"),
+        settings=("export",),
     ),
     Stage(
         "report",

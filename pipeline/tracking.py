@@ -15,12 +15,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import FileLock
 
+from pipeline.errors import redacted
 from pipeline.lake.table import Snapshot
+from pipeline.servers import without_login
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 Experiment = Literal["stages", "models", "studies"]
+
+# Where `prowess up` serves the UI of a project's own store.
+UI_VARIABLE = "PROWESS_MLFLOW_UI"
 
 # The columns in which MLflow keeps absolute paths.
 PATH_COLUMNS = (
@@ -65,7 +70,20 @@ class Tracking:
 
     @property
     def uri(self) -> str:
+        if self.server and self._over_http:
+            return without_login(self.server)[0]
         return self.server or f"sqlite:///{self.database}"
+
+    def page(self, run: Run) -> str | None:
+        """The run's address in MLflow's UI, if there is one."""
+        site = self.uri if self._over_http else os.environ.get(UI_VARIABLE)
+        return (
+            site and f"{site.rstrip('/')}/#/experiments/{run.client.get_run(run.id).info.experiment_id}/runs/{run.id}"
+        )
+
+    @property
+    def _over_http(self) -> bool:
+        return (self.server or "").startswith("http")
 
     @cached_property
     def _client(self) -> "MlflowClient":
@@ -76,6 +94,11 @@ class Tracking:
         ):
             os.environ.setdefault(switch, "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        if self.server and self._over_http:
+            # MLflow repeats its URI in errors and in stored paths, so the login goes apart from it.
+            _, user, password = without_login(self.server)
+            if user and password:
+                os.environ.update(MLFLOW_TRACKING_USERNAME=user, MLFLOW_TRACKING_PASSWORD=password)
         import mlflow
 
         for logger in ("mlflow", "alembic"):
@@ -105,7 +128,7 @@ class Tracking:
         with FileLock(self.folder / "store.lock"):
             if found := client.get_experiment_by_name(name):
                 return found.experiment_id
-            return client.create_experiment(name, None if self.server else f"{self._artifacts}/{kind}")
+            return client.create_experiment(name, None if self._over_http else f"{self._artifacts}/{kind}")
 
     @contextmanager
     def run(
@@ -169,5 +192,4 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
         if isinstance(value, dict) and value and all(re.fullmatch(r"\w+", str(key)) for key in value):
             yield from _flattened(value, f"{prefix}{name}.")
         else:
-            # A URI may hold a password.
-            yield _key(f"{prefix}{name}"), re.sub(r"://[^/\s]*@", "://***@", str(value))[:6000]
+            yield _key(f"{prefix}{name}"), redacted(str(value))[:6000]

@@ -3,11 +3,12 @@
 import argparse
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, redacted
 from pipeline.stages import STAGES
 
 
@@ -53,7 +54,12 @@ def parser() -> argparse.ArgumentParser:
     query.add_argument("sql", nargs="?", metavar="SQL", help="default: list what there is to query")
     query.add_argument("--format", choices=("table", "csv", "json", "parquet"), default="table")
 
-    command("status", "Show the state of the project.")
+    status = command("status", "Show the state of the project.")
+    status.add_argument("--check", action="store_true", help="fail if a log has stopped arriving")
+
+    up = command("up", "Start Airflow and MLflow's UI on this machine, and run the nightly schedule.")
+    up.add_argument("--airflow-port", type=int, default=8080, metavar="PORT", help="default: %(default)s")
+    up.add_argument("--mlflow-port", type=int, default=5001, metavar="PORT", help="default: %(default)s")
 
     explain = command("explain", "Say why a user has their score and their group, and write their page.")
     explain.add_argument("user", metavar="USER")
@@ -69,10 +75,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         import_module(f"pipeline.cli.{options.pop('command')}").run(**options)
     except (UserError, PermissionError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(redacted(f"error: {error}"))
     except KeyboardInterrupt:
         print("\nStopped. The same command goes on from the last commit.", file=sys.stderr)
         sys.exit(130)
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        sys.exit(redacted(traceback.format_exc()))

@@ -8,14 +8,14 @@ from rich.table import Table
 from pipeline.catalog import TABLES
 from pipeline.console import console
 from pipeline.errors import UserError
-from pipeline.logs.counts import row_counts
+from pipeline.logs.counts import quiet_logs, row_counts
 from pipeline.logs.kinds import ACTIVITY, USAGE
 from pipeline.project import Project
 from pipeline.runner import describe, is_current, last_run
 from pipeline.stages import Stage, needs, stages_of
 
 
-def run(project: Path) -> None:
+def run(project: Path, check: bool) -> None:
     opened = Project(project)
     console.print(f"Project {opened.root}", style="bold")
     for log in (USAGE, ACTIVITY):
@@ -24,6 +24,10 @@ def run(project: Path) -> None:
                 f"{log.name.capitalize()} from {days[0]} to {days[-1]}: {describe(row_counts(opened.lake, log))}"
             )
     console.print(_stages(opened), _tables(opened), soft_wrap=False)
+    if quiet := "\n".join(quiet_logs(opened)):
+        if check:
+            raise UserError(f"{quiet}\nIf that is expected, raise airflow.quiet_hours.")
+        console.print(f"\n{quiet}")
 
 
 def _stages(project: Project) -> Table:

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipeline import storage
 from pipeline.lake.store import Lake
 from training.columns import changes, compacted, is_sorted
 from training.hashing import hash_strings
@@ -64,12 +65,12 @@ class Exchange:
 def exchange(lake: Lake, owner: str) -> Iterator[Exchange]:
     """Scratch space for `owner`, a stage or a trial. What a killed run of the same owner left is cleared first."""
     folder = f"{SCRATCH}/{owner}"
-    lake.filesystem.create_dir(folder)
-    lake.filesystem.delete_dir_contents(folder)
+    lake.filesystem.delete_dir_contents(folder, missing_dir_ok=True)
+    storage.make_folder(lake.filesystem, folder)
     try:
         yield Exchange(lake, folder)
     finally:
-        lake.filesystem.delete_dir(folder)
+        lake.filesystem.delete_dir_contents(folder, missing_dir_ok=True)
 
 
 def by_key(sent: Iterable[Iterable[Parcel]]) -> dict[Any, list[Parcel]]:

@@ -17,6 +17,7 @@ from deltalake.exceptions import CommitFailedError, DeltaError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 from pyarrow import fs
 
+from pipeline import storage
 from pipeline.errors import UserError
 from pipeline.lake.checks import check
 from pipeline.lake.table import DataFile, Snapshot, Table
@@ -33,7 +34,7 @@ class Lake:
 
     @cached_property
     def filesystem(self) -> fs.FileSystem:
-        return fs.SubTreeFileSystem(*reversed(fs.FileSystem.from_uri(self.uri)))
+        return storage.folder(self.uri)
 
     def snapshot(self, table: Table) -> Snapshot:
         return self._open(table)[1]
@@ -72,7 +73,7 @@ class Lake:
             rows = rows.append_column(table.partition, pa.repeat(value, len(rows)))
             folder = f"{table.partition}={re.sub(r'[^-0-9A-Za-z]', '_', partition)[:100]}/"
         path = f"{folder}{uuid.uuid4().hex}.parquet"
-        self.filesystem.create_dir(f"{table.name}/{folder}")
+        storage.make_folder(self.filesystem, f"{table.name}/{folder}")
         with self.filesystem.open_output_stream(f"{table.name}/{path}") as sink:
             # Parquet would store unused dictionary entries too, such as the id of a user who was filtered out.
             _write_parquet(table.schema, compacted(rows), sink)
@@ -156,7 +157,7 @@ class Lake:
             return json.loads(source.read())
 
     def write_note(self, name: str, content: Any) -> None:
-        self.filesystem.create_dir("_notes")
+        storage.make_folder(self.filesystem, "_notes")
         draft = f"_notes/{name}.{uuid.uuid4().hex}"
         with self.filesystem.open_output_stream(draft) as sink:
             sink.write(json.dumps(content, indent=1).encode())

@@ -1,7 +1,9 @@
 """The stages that bring in what is known about users: skill labels and true groups."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline.errors import UserError
 from pipeline.lake.table import Table
 from pipeline.logs.forgotten import Forgotten
 from pipeline.logs.tables import GROUPS, LABELS
@@ -11,11 +13,18 @@ from pipeline.stages import Outcome
 
 
 def ingest_labels(project: Project) -> Outcome:
-    tasks = []
+    """Where there are several tasks, one whose file cannot be read keeps its last labels and stops no other."""
+    tasks, problems = [], []
     for source in project.config.labels:
-        labels = read_labels(source, project.root)
-        tasks.append(labels.append_column("task", pa.repeat(source.task, len(labels))))
-    return Outcome({"tasks": len(tasks), "labels": _store(project, LABELS, tasks)})
+        try:
+            labels = read_labels(source, project.root)
+            tasks.append(labels.append_column("task", pa.repeat(source.task, len(labels))))
+        except UserError as error:
+            problems.append(str(error))
+            tasks.append(project.lake.read(LABELS).filter(pc.field("task") == source.task))
+    if problems and len(problems) == len(tasks):
+        raise UserError("\n".join(problems))
+    return Outcome({"tasks": len(tasks), "labels": _store(project, LABELS, tasks)}, problems=problems)
 
 
 def ingest_groups(project: Project) -> Outcome:

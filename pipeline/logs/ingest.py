@@ -1,6 +1,7 @@
 """The ingest stages: load what is new in the raw files, a batch at a time, and never a row twice."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -134,7 +135,13 @@ class Loader:
         events, counts, gained = self._merge_days(base, batch, sorted(days), sent)
         rejects = self._merge_rejects(batch, sent, rewrite=any(entry.rejected for entry in changed))
         paths = {*base.state.get("paths", ()), *(fingerprint(arrival.source.path) for arrival in arrivals)}
-        commit_batch(self.project, self.log, base, events, rejects, after, {"days": counts, "paths": sorted(paths)})
+        is_news = gained > 0 and not fresh.keys() <= loads.keys()
+        state = {
+            "days": counts,
+            "paths": sorted(paths),
+            "grew_at": time.time() if is_news else base.state.get("grew_at"),
+        }
+        commit_batch(self.project, self.log, base, events, rejects, after, state)
 
         # A further name for known bytes counts as read, and all its rows as duplicates.
         seen = {(entry.file, entry.load) for entry in before.entries}

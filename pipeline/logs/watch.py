@@ -44,4 +44,13 @@ def group_files(project: Project) -> object:
 
 
 def _listed(project: Project, sources: Sequence[Any]) -> object:
-    return [list_files(source, project.root) for source in sources]
+    """One of several may be missing: reading it says so, and the others go on."""
+    listed, errors = [], []
+    for source in sources:
+        try:
+            listed.append(list_files(source, project.root))
+        except NoFilesError as error:
+            errors.append(error)
+    if errors and not listed:
+        raise errors[0]
+    return listed
