@@ -149,7 +149,8 @@ def _show_log(source: LogSource, seen: preview.Preview) -> None:
     )
     console.print(f"  Commonest: {', '.join(commonest)}")
     for user in sorted(user for user in seen.users if user.lower() in STAND_INS):
-        fix = f"user_id = \"nullif({source.user_id or 'user_id'}, '{user}')\""
+        column = f'"{source.user_id or "user_id"}"'
+        fix = f"user_id = '''nullif({column}, '{user}')'''"
         problems.append(f"One user is called {user!r}. If that stands for nobody, set {fix}")
     for problem in problems + [f"Will be set aside: {damage}" for damage in seen.damaged[:5]]:
         console.print(f"  {problem}", style="yellow")

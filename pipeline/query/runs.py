@@ -52,7 +52,7 @@ STORE = {
     "run_metrics": "SELECT run_uuid, key, iif(is_nan, NULL, value) "
     + OURS.format("JOIN latest_metrics USING (run_uuid)"),
     "model_versions": """SELECT substr(name, length(:name) + 2), version, run_id, creation_time FROM model_versions
-        WHERE instr(name, :name || '-') = 1 AND current_stage != 'Deleted_Internal'""",
+        WHERE instr(name, :name || '.') = 1 AND current_stage != 'Deleted_Internal'""",
 }
 
 
@@ -73,7 +73,7 @@ def _from_store(tracking: Tracking, table: Table) -> list[tuple]:
 
 
 def _from_server(tracking: Tracking, table: Table) -> Iterator[tuple]:
-    client, prefix = tracking.client, f"{tracking.name}-"
+    client, prefix = tracking.client, f"{tracking.name}."
     if table is MODEL_VERSIONS:
         for version in _pages(client.search_model_versions, f"name LIKE '{prefix}%'"):
             yield version.name.removeprefix(prefix), int(version.version), version.run_id, version.creation_timestamp

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Dialect:
                 start += 1
 
     def _reader(self, lines: Iterator[str], strict: bool) -> Any:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         spaces = self.separator != " "
         return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=spaces, strict=strict)
 
@@ -93,7 +94,8 @@ def open_records(stream: Stream, span: Span, source: Source) -> Records:
             yield _parse_in_arrow(*arguments) or _parse_in_python(*arguments)
 
     kind = "TSV" if dialect.separator == "\t" else "CSV"
-    columns = tuple((name,) for name in dict.fromkeys(header) if name)
+    # A file that ends inside its header has only just been started.
+    columns = tuple((name,) for name in dict.fromkeys(header) if name and (last_line_end(head) or not skipped))
     return Records(stream.name, kind, columns, batches, cuts=lambda: stream.cuts(dialect.last_end))
 
 
@@ -103,21 +105,28 @@ def _layout(lines: list[str], source: Source) -> tuple[Dialect, list[str], int]:
     wide = positional and any(line.count("\t") > len(positional) // 2 for line in lines)
     if wide and grid.recognised(lines[0].split("\t"), source) < 3:
         return Dialect("\t", quoted=False), positional, 0
-    dialect = Dialect(source.separator or _sniff(lines), source.quoted)
+    dialect = Dialect(source.separator or _sniff(lines, source), source.quoted)
     first = list(islice(dialect.rows(lines), grid.HEADER_SEARCH_ROWS))
     header, skipped = grid.find_header([cells or [] for cells, _, _ in first], source)
-    if skipped == 1 and len(header) > 1 and not source.separator and len(_separators) < 1000:
-        _separators[lines[0]] = dialect.separator
     return dialect, header, first[skipped - 1][2] if skipped else 0
 
 
-def _sniff(lines: list[str]) -> str:
-    if not lines or lines[0] in _separators:
-        return _separators[lines[0]] if lines else ","
+def _sniff(lines: list[str], source: Source) -> str:
+    # The sample starts at the likeliest header, since a comma in a title would mislead the sniffer.
+    fits = [grid.recognised(re.split(r"[,;|\t]", line), source) for line in lines[: grid.HEADER_SEARCH_ROWS]]
+    wordy = [index for index, line in enumerate(lines[: len(fits) // 2 + 1]) if not re.search(r"\d", line)]
+    header, *rows = lines[fits.index(max(fits)) if any(fits) else max(wordy, default=0) :][:200]
+    if header in _separators:
+        return _separators[header]
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace", suffix=".csv") as sample:
-        sample.writelines(line.rstrip("\r\n") + "\n" for line in lines[:200] if line.strip())
+        # Quoted text says nothing of the separator, and one stray quote would stop the sniffer.
+        text = "".join(line.rstrip("\r\n") + "\n" for line in (header, *rows) if line.strip())
+        sample.write(re.sub(r'"[^"]*"|"', "text", text))
         sample.flush()
-        return engine.sniff_separator(sample.name)
+        separator = engine.sniff_separator(sample.name)
+    if separator in header and grid.recognised(header.split(separator), source) > 1 and len(_separators) < 1000:
+        _separators[header] = separator
+    return separator
 
 
 def _lines(block: bytes) -> list[str]:

@@ -32,6 +32,7 @@ SCHEMAS = {
     ),
 }
 REJECTS = pa.schema({"row": pa.int64(), "reason": TEXT, "record": TEXT})
+NO_REJECTS = REJECTS.empty_table()
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def read(piece: Piece, source: LogSource) -> Iterator[tuple[pa.Table, pa.Table]]
     """
     first_row = 0
     for records in open_file(piece.file, source, piece.span):
-        mapping = bind(source, records, piece.file.partitions)
+        mapping = bind(source, records, piece.file.partitions, strict=False)
         clock = Clock(source, records.name)
         for batch in records.batches(mapping.columns):
             if batch.size:
@@ -79,7 +80,7 @@ def _sort_out(
     for reason, failing in _checks(columns, fields, source):
         reasons = dict.fromkeys(pc.indices_nonzero(failing).to_pylist(), reason) | reasons
     if not reasons:
-        return rows, REJECTS.empty_table()
+        return rows, NO_REJECTS
     rejected = sorted(reasons)
     keep = np.ones(batch.size, bool)
     keep[rejected] = False

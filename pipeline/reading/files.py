@@ -108,10 +108,12 @@ def _search(store: _Store, path: str, project: str) -> list[_Entry]:
 
     listing = store.files.get_file_info(fs.FileSelector(base, recursive=True, allow_not_found=True))
     tables = tuple(info.path.removesuffix("_delta_log") for info in listing if info.base_name == "_delta_log")
+    projects = (info.path.removesuffix("prowess.toml") for info in listing if info.base_name == "prowess.toml")
+    apart = (*tables, *(folder for folder in projects if folder != f"{base}/"))
     entries = [
         _Entry(info.path, info.size, info.mtime_ns or 0)
         for info in listing
-        if info.is_file and not info.path.startswith(tables) and not NOT_DATA.search(info.path[len(base) + 1 :])
+        if info.is_file and not info.path.startswith(apart) and not NOT_DATA.search(info.path[len(base) + 1 :])
     ]
     matches = _glob(pattern)
     for table in tables:

@@ -22,14 +22,14 @@ def open_file(file: RawFile, source: Source, span: Span = WHOLE) -> Iterator[Rec
     with handle:
         for stream in unpack(Stream(file.name, handle), Allowance(file.size)):
             records = _open(stream, span, source)
-            if records and records.columns:
+            if records and (records.columns or records.sampled):
                 yield records
 
 
 def _open(stream: Stream, span: Span, source: Source) -> Records | None:
     magic = stream.peek(4)
     if magic == b"PAR1":
-        return parquet.open_records(stream, span)
+        return parquet.open_records(stream, span, source)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return workbooks.open_records(stream, source)
     if magic and stream.name.endswith(".parquet"):

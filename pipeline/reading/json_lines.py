@@ -21,10 +21,7 @@ STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 
 
 def open_records(stream: Stream, span: Span) -> Records:
-    # Records from all over the first block, since a log may open with many events of one kind.
-    lines = stream.peek(BLOCK_BYTES).removeprefix(BOM)
-    starts = [0, *(lines.find(b"\n", at) + 1 for at in range(0, len(lines), len(lines) // SAMPLE_RECORDS + 1))]
-    sample = [lines[start : lines.find(b"\n", start) + 1 or None] for start in dict.fromkeys(starts)]
+    sample = _sample(_split(stream.peek(BLOCK_BYTES).removeprefix(BOM)))
     texts = (_split(block.removeprefix(BOM)) for block in stream.blocks(span, last_line_end))
     return _records(stream.name, "JSON Lines", sample, texts, lambda: stream.cuts(last_line_end))
 
@@ -32,8 +29,12 @@ def open_records(stream: Stream, span: Span) -> Records:
 def from_texts(name: str, kind: str, texts: Iterator[str]) -> Records:
     batches = _batched(texts)
     first = next(batches, pa.array([], pa.string()))
-    sample = first[:: len(first) // SAMPLE_RECORDS + 1].to_pylist()
-    return _records(name, kind, sample, chain([first], batches), list)
+    return _records(name, kind, _sample(first), chain([first], batches), list)
+
+
+def _sample(texts: pa.Array) -> list[str]:
+    """Records from all over the first block, since a log may open with many events of one kind."""
+    return texts.take(np.unique(np.linspace(0, len(texts) - 1, min(len(texts), SAMPLE_RECORDS), dtype=int))).to_pylist()
 
 
 def decode(text: str | bytes) -> Any:
@@ -60,6 +61,8 @@ def _records(name: str, kind: str, sample: list, texts: Iterable[pa.Array], cuts
 
 def _note_columns(record: dict, above: Column, columns: dict[Column, None]) -> None:
     for key, value in record.items():
+        if not key.isprintable():  # half an emoji is valid to Python's parser, and to no other
+            continue
         columns[(*above, key)] = None
         if isinstance(value, dict) and len(above) + 1 < SAMPLE_DEPTH:
             _note_columns(value, (*above, key), columns)

@@ -79,7 +79,7 @@ class Mapping:
         """The columns to read from the file: at least one, since rows must be counted."""
         wanted = dict.fromkeys(place.column for places in self.places.values() for place in places)
         stored = [column for column in wanted if column in self.layout.columns or not self._is_partition(column)]
-        return stored or [self.layout.columns[0]]
+        return stored or [*self.layout.columns, ("",)][:1]
 
     def _is_partition(self, column: Column) -> bool:
         return len(column) == 1 and column[0] in self.layout.partitions
@@ -133,10 +133,10 @@ def recognise(layout: Layout, kind: str) -> Preset | None:
     return next(fitting, None)
 
 
-def bind(source: Source, records: Records, partitions: Partitions) -> Mapping:
+def bind(source: Source, records: Records, partitions: Partitions, strict: bool = True) -> Mapping:
     layout = layout_of(records, partitions)
     try:
-        return _bind(source, layout)
+        return _bind(source, layout, strict)
     except MappingError as error:
         preset = None if source.statement else recognise(layout, source.KIND)
         hint = f'\nIt looks like an export from {preset.name}: try preset = "{preset.name}".' if preset else ""
@@ -144,7 +144,7 @@ def bind(source: Source, records: Records, partitions: Partitions) -> Mapping:
 
 
 @lru_cache(maxsize=256)
-def _bind(source: Source, layout: Layout) -> Mapping:
+def _bind(source: Source, layout: Layout, strict: bool) -> Mapping:
     fields = dict(parse_statement(source.statement.sql)) if source.statement else {}
     described = {} if source.statement else _by_name(source, layout)
     described |= source.expressions
@@ -157,7 +157,9 @@ def _bind(source: Source, layout: Layout) -> Mapping:
         return field not in fields or (bool(fields[field].names) and not any(map(layout.has, fields[field].names)))
 
     for field in source.REQUIRED:
-        if lacking(field) and (field != "user_id" or lacking("device_id")):
+        # A JSON file may hold nothing but a few bad records. Those are rejects, where the mapping is not in doubt.
+        excused = layout.sampled and (not layout.columns or (field in fields and not strict))
+        if lacking(field) and (field != "user_id" or lacking("device_id")) and not excused:
             problem = f"has no column for {field} = {described[field]!r}" if field in described else f"has no {field}"
             raise MappingError(f"{problem}. Set `{field}` under {source.heading} in prowess.toml to a column or SQL.")
     if layout.sampled and not source.statement:

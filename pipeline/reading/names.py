@@ -42,11 +42,12 @@ def ordinary(field: str, source: Source) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def expected(source: Source) -> frozenset[str]:
-    """Loose names that the source's header might hold, which tell it from a title or a row of data."""
-    names = [name for field in source.FIELDS for name in ordinary(field, source)]
-    for expression in source.expressions.values():
-        names += [expression, *re.findall(r'"([^"]+)"', expression), *re.findall(r"[^\W\d][\w$]*", expression)]
-    if source.statement:
+def expected(source: Source, only: tuple[str, ...] = ()) -> frozenset[str]:
+    """Loose names that the columns of the source's fields might have, or of `only` some fields."""
+    names = []
+    for field in set(source.FIELDS).intersection(only or source.FIELDS):
+        text = source.expressions.get(field, "")
+        names += [*ordinary(field, source), text, *re.findall(r'"([^"]+)"', text), *re.findall(r"[^\W\d][\w$]*", text)]
+    if source.statement and not only:
         names += [name for signature in source.statement.signatures for name in signature]
     return frozenset(map(loose, names)) - {""}

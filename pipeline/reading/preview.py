@@ -55,32 +55,41 @@ def spread(files: Sequence[RawFile], count: int) -> list[RawFile]:
 def headers(source: Source, files: Sequence[RawFile]) -> Iterator[tuple[RawFile, Records]]:
     for file in spread(files, HEADER_FILES):
         with suppress(DamagedFileError):  # reported when it is read
-            yield from ((file, records) for records in islice(open_file(file, source), 1))
+            yield from ((file, records) for records in islice(open_file(file, source), 1) if records.columns)
 
 
 def check_columns(source: Source, files: Sequence[RawFile]) -> None:
-    """A file may lack an optional column. One that all of them lack is a mistake in the settings."""
-    absent: set[str] | None = None
+    """One file may lack a column that the settings name. If all of them do, the settings are wrong."""
+    absent, failure = None, None
     for file, records in headers(source, files):
-        mapping = bind(source, records, file.partitions)
+        try:
+            mapping = bind(source, records, file.partitions)
+        except MappingError as error:
+            failure = failure or error
+            continue
         # JSON's columns come from a sample, in which a rare key may not show.
         lacking = set() if records.sampled else set(mapping.absent)
-        absent = lacking if absent is None else absent & lacking
-        if not absent:
+        if not (absent := lacking if absent is None else absent & lacking):
             return
-    for name in sorted(absent or ()):
+    if absent:
+        name = min(absent)
         raise MappingError(
             f"No file of {source.path} has a column for {name} = {source.expressions[name]!r}. "
-            f'Mend the setting, or set it to "".\nThe columns of {records.name} are: {mapping.layout}.'
+            f'Mend the setting, or set it to "".\nThe columns are: {mapping.layout}.'
         )
+    if failure:
+        raise failure
 
 
 def pin_columns(source: AnySource, root: Path) -> AnySource:
     """The source with the columns that its files agree on written out, so that a new column changes nothing."""
+    files = list_files(source, root)
+    check_columns(source, files)
     found: dict[str, set[str]] = {}
-    for file, records in headers(source, list_files(source, root)):
-        for name, text in bind(source, records, file.partitions).described.items():
-            found.setdefault(name, set()).add(text)
+    for file, records in headers(source, files):
+        with suppress(MappingError):  # reported when it is read
+            for name, text in bind(source, records, file.partitions).described.items():
+                found.setdefault(name, set()).add(text)
     return source.model_copy(update={name: texts.pop() for name, texts in found.items() if len(texts) == 1})
 
 

@@ -29,7 +29,7 @@ class Source(Section):
     """Column or expression: the user."""
     encoding: str | None = None
     """Encoding of text files. Unset, UTF-8, UTF-16 and Windows-1252 are told apart."""
-    separator: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    separator: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
     """The character between a CSV file's fields. Unset, it is detected."""
     quoted: bool = True
     """False where a double quote in a CSV or TSV file is an ordinary character."""
@@ -156,7 +156,7 @@ class LabelSource(DatedSource):
     FIELDS = ("user_id", "label", "date")
     REQUIRED = ("user_id",)
 
-    task: str = Field("", pattern=r"^\w[\w-]*$", max_length=64)
+    task: str = Field(default="", pattern=r"^\w[\w-]*$", max_length=64)
     """The task's name, in letters, digits, _ and -. Unset, it is the file's name."""
     label: str | None = None
     """Column or expression: the skill. With none, the file is a list of skilled users."""

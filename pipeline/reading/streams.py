@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from lzma import LZMAError
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.reading.errors import DamagedFileError
@@ -15,6 +16,7 @@ from pipeline.reading.files import NOT_DATA
 from pipeline.reading.records import Span
 
 BLOCK_BYTES = 8 << 20
+ENCODING_BYTES = 8 << 20
 PIECE_BYTES = 32 << 20
 MAX_RECORD_BYTES = 16 << 20
 # Logs shrink 5 to 50 times. Bombs shrink a thousand times and more.
@@ -23,7 +25,6 @@ MIN_ALLOWANCE = 256 << 20
 MAX_ARCHIVE_DEPTH = 3
 
 CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 BOM = b"\xef\xbb\xbf"
 
 
@@ -57,7 +58,6 @@ class Stream:
 
     def __init__(self, name: str, raw: Any, allowance: Allowance | None = None) -> None:
         self.name = name
-        self.encoding = "utf-8"
         self.seekable = allowance is None
         self._raw = raw
         self._allowance = allowance
@@ -88,11 +88,11 @@ class Stream:
         return pa.BufferReader(b"".join(iter(lambda: self.read(BLOCK_BYTES), b"")))
 
     def as_utf8(self, encoding: str | None) -> "Stream":
-        encoding = encoding or _detect_encoding(self.peek(BLOCK_BYTES), self.name)
+        encoding = encoding or _detect_encoding(self.peek(ENCODING_BYTES), self.name)
         if encoding in ("utf-8", "utf-8-sig"):
             return self
         text = Stream(self.name, pa.transcoding_input_stream(pa.PythonFile(self, "r"), encoding, "utf-8"))
-        text.encoding, text.seekable = encoding, False
+        text.seekable = False
         return text
 
     def blocks(self, span: Span, last_end: Callable[[bytes], int]) -> Iterator[bytes]:
@@ -162,21 +162,20 @@ def _members(stream: Stream, allowance: Allowance) -> Iterator[Stream]:
 
 
 def _detect_encoding(head: bytes, name: str) -> str:
-    if b"\0" in head[:64]:
-        sample = head[:4096]
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in head[:4]:
+        sample, candidates = head[:64], ["utf_16", "utf_32", "utf_16_be" if head[0] == 0 else "utf_16_le"]
     elif head.isascii() or head.startswith(BOM):
         return "utf-8"
     else:
-        # Only text beyond ASCII can tell, so the sample is the first words that have some.
-        words = re.findall(rb"[\x80-\xff][^\n\r]{0,200}?[\0-\x7f]", head[_first_high_byte(head) :][:65536])
-        sample = b" ".join(words[:50])
+        # Only text beyond ASCII can tell. The first of it decides, so that a bad byte later on costs just its row.
+        start = int(np.argmax(np.frombuffer(head, np.uint8) > 127))
+        sample = b"".join(re.findall(rb"[\x80-\xff]+[\0-\x7f]", head[start : start + 65536])[:3]) or b" "
+        candidates = ["utf_8", "cp1252"]
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10.0, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=100.0, preemptive_behaviour=False)
+    # Its ranking would take some Cyrillic UTF-8 for Windows-1252, which fits nearly any bytes.
+    fitting = [encoding for encoding in candidates if any(encoding in m.could_be_from_charset for m in matches)]
+    if not fitting:
         raise DamagedFileError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, set `encoding`.")
-    return match.encoding.replace("utf_8", "utf-8")
-
-
-def _first_high_byte(data: bytes) -> int:
-    return match.start() if (match := re.search(rb"[\x80-\xff]", data)) else 0
+    return fitting[0].replace("_", "-")

@@ -25,12 +25,19 @@ ISO_DAY = r"\d{4}-\d\d-\d\d"
 ISO_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?"
 ISO_ZONED = rf"^{ISO_DAY}{ISO_CLOCK}(Z|[-+]\d\d(:?\d\d)?)$"
 ISO_NAIVE = rf"^{ISO_DAY}({ISO_CLOCK})?$"
-COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)(\D|$)"
-SPELLED = (
-    r"(?i)^(?P<day>[^:]+?)(?:(?:\s+at|[T\s,_:@-])\s*(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d|60)(?:[.,:](?P<fraction>\d{1,6})\d*)?)?"
-    r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.? ?m\b\.?)?\s*(?P<zone>.*))?$"
+# A time is cut at its first colon. Both halves repeat, so each distinct one is parsed once.
+DAY_AND_HOUR = r"(?i)^(?P<day>.+?)(?:\s+at|[T\s,_@-])\s*(?P<hour>\d\d?)$"
+AFTER_HOUR = (
+    r"(?i)^(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60)(?:[.,:](?P<fraction>\d{1,6})\d*)?)?"
+    r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.? ?m\b\.?)?\s*(?P<zone>.*)$"
 )
+# ISO's basic format, web servers' logs, C's ctime, and a day with no clock.
+REWRITES = {
+    r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)(\D|$)": r"\1 \2:\3:\4\5",
+    r"^([^: ]*\d{4}):": r"\1 ",
+    r"^(.*) (\d\d?:\d\d.*) (\d{4})$": r"\1 \3 \2",
+    r"^([^:]+)$": r"\1 0:00",
+}
 
 
 class AmbiguousDatesError(UserError):
@@ -41,7 +48,7 @@ class Clock:
     """Reads one file's times, and remembers what its dates have shown of their order."""
 
     def __init__(self, source: DatedSource, name: str) -> None:
-        self.orders = (source.date_order,) if source.date_order else dates.ORDERS
+        self.orders: tuple[str, ...] = (source.date_order,) if source.date_order else dates.ORDERS
         self._source = source
         self._name = name
 
@@ -77,25 +84,15 @@ class Clock:
 
     def _mixed(self, text: pa.Array) -> pa.Array:
         times = pa.nulls(len(text), UTC)
-        for parse in (self._zoned, self._naive, self._numeric, self._spelled):
+        for parse in (self._numeric, self._spelled, self._rewritten):
             left = pc.and_(text.is_valid(), times.is_null())
             if left.true_count:
                 times = pc.replace_with_mask(times, left, parse(text.filter(left)))
         return times
 
-    def _zoned(self, text: pa.Array) -> pa.Array:
-        return self._iso(only(text, ISO_ZONED), "UTC")
-
-    def _naive(self, text: pa.Array) -> pa.Array:
-        return self._iso(only(text, ISO_NAIVE), None)
-
-    def _iso(self, text: pa.Array, zone: str | None) -> pa.Array:
-        try:
-            return self.read(text.cast(pa.timestamp("ns", zone)))
-        except pa.ArrowInvalid:  # one is 30 February, say
-            return pa.nulls(len(text), UTC)
-
     def _numeric(self, text: pa.Array) -> pa.Array:
+        if not pc.match_substring_regex(text, r"^[-\d][\d.,eE+]*$").true_count:
+            return pa.nulls(len(text), UTC)
         whole = only(text, r"^(-?\d{1,18}|1\d{18})$")
         # With an exponent and few digits, it is what a spreadsheet left of an epoch.
         decimal = only(text, r"^(\d+[.,]\d+|\d[.,]\d{9,}[eE]\+?\d+)$")
@@ -126,25 +123,34 @@ class Clock:
         times = pa.array(micros, UTC, mask=missing | ((sizes == 0) & (numbers > 0)))
         if calendar.any():
             digits = pc.utf8_rpad(pa.array(numbers[calendar].astype(np.int64)).cast(pa.string()), 14, "0")
-            times = pc.replace_with_mask(times, pa.array(calendar), self._spelled(digits))
+            times = pc.replace_with_mask(times, pa.array(calendar), self._rewritten(digits))
         return times
 
-    def _spelled(self, text: pa.Array) -> pa.Array:
-        if pc.match_substring(text, ":").false_count:
-            text = pc.replace_substring_regex(text, COMPACT, r"\1 \2:\3:\4\5")
-        if pc.match_substring_regex(text, r":\d\d.* \d{4}$").true_count:  # C's ctime puts the year last
-            text = pc.replace_substring_regex(text, r"^(.*) (\d\d?:\d\d.*) (\d{4})$", r"\1 \3 \2")
-        found = pc.extract_regex(text, SPELLED)
-        parts = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
+    def _rewritten(self, text: pa.Array) -> pa.Array:
+        encoded = text.dictionary_encode()
+        distinct = encoded.dictionary
+        for pattern, replacement in REWRITES.items():
+            distinct = pc.replace_substring_regex(distinct, pattern, replacement)
+        return self._spelled(distinct).take(encoded.indices)
 
-        hour, minute, second = (_integers(pc.utf8_lpad(parts[name], 1, "0")) for name in ("hour", "minute", "second"))
-        half = pc.ascii_lower(parts["half"])
-        twelve, afternoon = (pc.is_in(half, pa.array(of)).to_numpy(zero_copy_only=False) for of in (["a", "p"], ["p"]))
-        impossible = hour > np.where(twelve, 12, 24)
-        hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
-        clock = ((hour * 60 + minute) * 60 + second) * SECOND + _integers(pc.utf8_rpad(parts["fraction"], 6, "0"))
-        local = pc.add(pc.multiply(self._days(parts["day"]), DAY), pa.array(clock, mask=impossible))
-        return self._in_zones(local, parts["zone"])
+    def _spelled(self, text: pa.Array) -> pa.Array:
+        halves = pc.list_slice(pc.split_pattern(text, ":", max_splits=1), 0, 2, return_fixed_size_list=True)
+        heads, tails = (pc.list_element(halves, half).fill_null("").dictionary_encode() for half in (0, 1))
+        head, tail = pc.extract_regex(heads.dictionary, DAY_AND_HOUR), pc.extract_regex(tails.dictionary, AFTER_HOUR)
+
+        def number(parts: pa.Array, name: str) -> pa.Array:
+            return pc.utf8_lpad(pc.struct_field(parts, name), 1, "0").cast(pa.int64())
+
+        seconds = pc.add(pc.multiply(number(tail, "minute"), 60), number(tail, "second"))
+        fraction = pc.utf8_rpad(pc.struct_field(tail, "fraction"), 6, "0").cast(pa.int64())
+        past_hour = pc.add(pc.multiply(seconds, SECOND), fraction).take(tails.indices)
+        half = pc.index_in(pc.ascii_lower(pc.struct_field(tail, "half")), pa.array(["a", "p"]))
+        half, hour = half.fill_null(-1).take(tails.indices), number(head, "hour").fill_null(0).take(heads.indices)
+        hours = _hours(hour.to_numpy(), half.to_numpy())
+        days = self._days(pc.struct_field(head, "day")).take(heads.indices)
+        local = pc.add(pc.multiply(pc.add(pc.multiply(days, 24), hours), 3600 * SECOND), past_hour)
+        zones = pc.struct_field(tail, "zone").fill_null("").dictionary_encode()
+        return self._in_zones(local, zones.take(tails.indices))
 
     def _days(self, text: pa.Array) -> pa.Array:
         encoded = text.dictionary_encode()
@@ -165,8 +171,7 @@ class Clock:
                 also = ' For a two-digit year first, it is "ymd".' if "ymd" in self.orders else ""
                 raise AmbiguousDatesError(f"{self._name}: {day!r} could be more than one date. {advice}{also}")
 
-    def _in_zones(self, local: pa.Array, names: pa.Array) -> pa.Array:
-        encoded = names.dictionary_encode()
+    def _in_zones(self, local: pa.Array, encoded: pa.DictionaryArray) -> pa.Array:
         zones = [dates.zone(name) if name else self._source.timezone for name in encoded.dictionary.to_pylist()]
         offsets = pa.array([zone * 60 * SECOND if isinstance(zone, int) else None for zone in zones], pa.int64())
         times = pc.subtract(local, offsets.take(encoded.indices)).cast(UTC)
@@ -197,5 +202,6 @@ def _is_calendar(numbers: np.ndarray) -> np.ndarray:
     return np.any([(numbers >= 1970 * scale) & (numbers < 2100 * scale) for scale in (10**4, 10**8, 10**10)], axis=0)
 
 
-def _integers(digits: pa.Array) -> np.ndarray:
-    return digits.cast(pa.int64()).to_numpy()
+def _hours(hour: np.ndarray, half: np.ndarray) -> pa.Array:
+    """`half` is 0 before noon, 1 after, and -1 on a 24-hour clock."""
+    return pa.array(np.where(half < 0, hour, hour % 12 + 12 * half), mask=hour > np.where(half < 0, 24, 12))

@@ -32,7 +32,7 @@ def _sheets(stream: Stream) -> dict[str, list[list[str]]]:
     file = stream.random_access()
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.read_at(file.size(), 0)))
-        cells = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        cells = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names}
     except CalamineError as error:
         raise DamagedFileError(f"{stream.name} is not a readable workbook: {error}") from None
     texts = {name: ([_spelled(cell) for cell in row] for row in rows) for name, rows in cells.items()}
