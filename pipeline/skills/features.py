@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,19 +16,16 @@ from pipeline.lake.table import DataFile
 from pipeline.project import Project
 from pipeline.skills import registry
 from pipeline.skills.histories import read_bucket, receive, regroup, sample, seeds_of
+from pipeline.skills.pretraining import pretrained_encoder
 from pipeline.skills.tables import HISTORIES, USER_EMBEDDINGS
 from pipeline.stages import Outcome
 from training.columns import codes, encoded
 from training.skills.embeddings import fit_a2v, fit_util2vec
 from training.skills.features import Features, Representation
-from training.skills.histories import Histories
 from training.skills.network.settings import PRESETS
 from training.skills.ngrams import CHUNK_EVENTS, Frequencies, Terms, bag, count_ngrams
 from training.skills.splits import TEST, folds_of
 from training.skills.vocabulary import Vocabulary, encode
-
-if TYPE_CHECKING:
-    from training.skills.network.pretraining import Pretrained
 
 # Buckets are random samples of users. This many settle which terms are common, and bound what the driver adds up.
 COUNTED_BUCKETS = 8
@@ -51,7 +47,7 @@ def features(project: Project) -> Outcome:
         events = settings.effort * PRETRAINING_EVENTS / len(files)
         sent = project.map(partial(_send_sample, post, events), files, "Sampling users")
         _, histories = receive(post, [parcel for parcels in sent for parcel in parcels], vocabulary)
-    encoder, pretraining = _encoder(project, histories, vocabulary, base.state.get("pretraining"))
+    encoder, pretraining = pretrained_encoder(project, histories, vocabulary, base.state.get("pretraining"))
 
     few, size = next(histories.chunks(int(settings.effort * GENSIM_EVENTS) + 1)), _embedding_size(project)
     a2v, util2vec = fit_a2v(few, len(vocabulary), size), fit_util2vec(few, len(vocabulary), size)
@@ -123,13 +119,6 @@ def _send_sample(post: Exchange, events: float, file: DataFile) -> list[Parcel]:
 def _embedding_size(project: Project) -> int:
     settings = project.config.skills
     return PRESETS["paper" if "paper" in (settings.network, settings.study) else "compact"].embedding_size
-
-
-def _encoder(
-    project: Project, histories: Histories, vocabulary: Vocabulary, before: dict[str, Any] | None
-) -> tuple["Pretrained | None", dict[str, Any] | None]:
-    """The pretrained encoder and a record of it. An earlier one is reused until it is outgrown, then continued."""
-    return None, None
 
 
 def _embed(lake: Lake, representation: Representation, file: DataFile) -> DataFile:

@@ -1,5 +1,6 @@
 """The `train` stage: each task's candidates, as MLflow runs with their models."""
 
+import traceback
 from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.console import errors, progress
-from pipeline.errors import UserError
+from pipeline.errors import UserError, redacted
 from pipeline.fingerprint import fingerprint
 from pipeline.logs.sessionize import session_rules
 from pipeline.logs.tables import LABELS
@@ -43,8 +44,8 @@ def train(project: Project) -> Outcome:
         except UserError as error:
             outcome.problems.append(str(error))
         except Exception as error:
-            errors.print_exception()
-            outcome.problems.append(f"Training the task {task} failed: {error!r}")
+            errors.print(redacted(traceback.format_exc()))
+            outcome.problems.append(redacted(f"Training the task {task} failed: {error!r}"))
         else:
             findings += found
             for name, table in rows.items():

@@ -1,6 +1,6 @@
 """Fitting a task's candidates: the baselines, h-ATT-BiRNN, and the stack of them all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,6 @@ from training.skills.features import Features
 from training.skills.metrics import Floats, Metric
 from training.skills.model import Combiner, Forest, Linear, Member, Networks, Outputs, SkillModel, held_out_inputs, pick
 from training.skills.network.settings import NetworkSettings
-from training.skills.ngrams import Terms
 from training.skills.patterns import PATTERNS
 from training.skills.ridge import fit_dense_ridge, fit_ridge
 from training.skills.splits import FOLDS, fit_and_stop, folds_of, inner_folds_of
@@ -19,6 +18,7 @@ from training.skills.trees import fit_trees
 
 GUESS, COUNTS, LINEAR, LIGHTGBM, NETWORK, STACK = "guess", "counts", "linear", "LightGBM", "h-ATT-BiRNN", "stack"
 BASELINES = (COUNTS, LINEAR, LIGHTGBM)
+COMBINER = "combiner"
 
 # The network is trained for as many folds as it takes to have this many users to judge it on.
 JUDGED_USERS = 400
@@ -42,49 +42,63 @@ def fit_candidates(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> list[Candidate]:
     """Simplest first. `features` must be of no test user, and two-valued labels are 0 and 1."""
-    histories, representation = features.histories, features.representation
-    folds = folds_of(histories.seeds)
     members: dict[str, Member] = {}
     outputs: Outputs = {}
+    curves: dict[str, Curves] = {}
 
     def add(name: str, member: Member) -> None:
         members[name], outputs[name] = member, member.predict(features, outputs)
-        on_progress(len(members) / 30)
+        if isinstance(member, Forest | Combiner):
+            curves[name] = {"fold_0/stop_loss": list(enumerate(member.trees.curve, 1))[::5]}
+        if name != NETWORK:
+            on_progress(len(members) / 30)
 
-    def candidate(name: str, blended: list[str], uses: list[str], curves: Curves) -> Candidate:
-        chosen = {name: member for name, member in members.items() if name in blended + uses}
-        judged = folds < (_network_folds(metric, labels) if NETWORK in chosen else FOLDS)
-        inputs = held_out_inputs(outputs, blended, folds)[judged]
-        blend = fit_blend(metric, inputs, labels[judged], inner_folds_of(histories.seeds)[judged])
-        terms: dict[str, Terms] = {name: features.terms[name] for name in PATTERNS if name != "ngrams" and uses}
-        bounds = [float(labels.min()), float(labels.max())]
-        model = SkillModel(name, metric, representation, terms, chosen, blended, blend, bounds)
-        return Candidate(model, model.held_out_from(outputs, histories.seeds), curves)
+    def candidate(name: str, blended: list[str], inputs: Sequence[str] = ()) -> Candidate:
+        chosen = {used: members[used] for used in (*inputs, *blended)}
+        model = _assemble(name, metric, features, labels, chosen, blended, outputs)
+        return Candidate(model, model.held_out_from(outputs, features.histories.seeds), curves.get(blended[0], {}))
 
     for name, member in _linear_members(features, labels):
         add(name, member)
-    forests = {
-        name: Forest(table, fit_trees(metric, features.dense(table), labels, histories.seeds))
-        for name, table in {COUNTS: "counts", LIGHTGBM: "tabular"}.items()
-    }
-    for name, member in forests.items():
-        add(name, member)
-    first_level = [name for name in members if name != COUNTS]
-    add(STACK, combiner := _fit_combiner(metric, features, labels, outputs, first_level))
-
-    found = [
-        _guess(candidate(GUESS, [], [], {}), labels),
-        candidate(COUNTS, [COUNTS], [], _tree_curves(forests[COUNTS])),
-        candidate(LINEAR, ["ngrams"], [], {}),
-        candidate(LIGHTGBM, [LIGHTGBM], [], _tree_curves(forests[LIGHTGBM])),
-    ]
+    # The combiner reads activity itself. Given models that have read it too, it does worse.
+    linear = list(members)
+    add(COMBINER, _fit_combiner(metric, features, labels, outputs, linear))
+    for name, table in {COUNTS: "counts", LIGHTGBM: "tabular"}.items():
+        add(name, Forest(table, fit_trees(metric, features.dense(table), labels, features.histories.seeds)))
+    rivals = [LIGHTGBM]
     if network:
-        networks, curves = _fit_networks(
-            features, labels, metric, network, lambda share: on_progress(0.4 + 0.6 * share)
+        networks, curves[NETWORK] = _fit_networks(
+            features, labels, metric, network, lambda x: on_progress(0.4 + 0.6 * x)
         )
-        members[NETWORK], outputs[NETWORK] = networks, networks.predict(features, outputs)
-        found.append(candidate(NETWORK, [NETWORK], [], curves))
-    return [*found, candidate(STACK, [STACK, NETWORK] if network else [STACK], first_level, _tree_curves(combiner))]
+        add(NETWORK, networks)
+        rivals.append(NETWORK)
+    return [
+        _guess(metric, features, labels),
+        candidate(COUNTS, [COUNTS]),
+        candidate(LINEAR, ["ngrams"]),
+        *(candidate(name, [name]) for name in rivals),
+        candidate(STACK, [COMBINER, *rivals], linear),
+    ]
+
+
+def _assemble(
+    name: str,
+    metric: Metric,
+    features: Features,
+    labels: Floats,
+    members: dict[str, Member],
+    blended: list[str],
+    outputs: Outputs,
+) -> SkillModel:
+    """Blends members on the users for whom all of them have held-out predictions."""
+    seeds = features.histories.seeds
+    judged = folds_of(seeds) < (_network_folds(metric, labels) if NETWORK in members else FOLDS)
+    inputs = held_out_inputs(outputs, blended, folds_of(seeds))
+    blend = fit_blend(metric, inputs[judged], labels[judged], inner_folds_of(seeds)[judged])
+    # The representation already holds the n-grams' terms.
+    terms = {kind: features.terms[kind] for kind in PATTERNS if kind != "ngrams" and "patterns" in members}
+    bounds = [float(labels.min()), float(labels.max())]
+    return SkillModel(name, metric, features.representation, terms, members, blended, blend, bounds)
 
 
 def _network_folds(metric: Metric, labels: Floats) -> int:
@@ -114,10 +128,12 @@ def _fit_combiner(metric: Metric, features: Features, labels: Floats, outputs: O
 def _fit_networks(
     features: Features, labels: Floats, metric: Metric, settings: NetworkSettings, on_progress: Callable[[float], None]
 ) -> tuple[Networks, Curves]:
+    from training.skills.network.model import Network
     from training.skills.network.trainer import fit
 
     histories, representation = features.histories, features.representation
-    count, networks, curves = _network_folds(metric, labels), [], {}
+    count, curves = _network_folds(metric, labels), {}
+    networks: list[Network] = []
     for fold in range(count):
         network, checks = fit(
             histories,
@@ -136,12 +152,9 @@ def _fit_networks(
     return Networks(networks), curves
 
 
-def _guess(empty: Candidate, labels: Floats) -> Candidate:
+def _guess(metric: Metric, features: Features, labels: Floats) -> Candidate:
     """The same mean for every fold: means that differed would rank users, and wrongly."""
-    mean = special.logit(labels.mean()) if empty.model.metric == "auc" else labels.mean()
-    blend = Blend(np.empty((0, FOLDS)), np.full(FOLDS, mean))
-    return Candidate(replace(empty.model, blend=blend), np.full(len(labels), labels.mean()), {})
-
-
-def _tree_curves(member: Forest | Combiner) -> Curves:
-    return {"fold_0/stop_loss": list(enumerate(member.trees.curve, 1))[::5]}
+    mean = float(labels.mean())
+    blend = Blend(np.empty((0, FOLDS)), np.full(FOLDS, special.logit(mean) if metric == "auc" else mean))
+    model = SkillModel(GUESS, metric, features.representation, {}, {}, [], blend, [mean, mean])
+    return Candidate(model, np.full(len(labels), mean), {})

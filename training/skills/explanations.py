@@ -9,7 +9,7 @@ from scipy import sparse
 from training.skills.features import Features
 from training.skills.histories import UNKNOWN, Histories
 from training.skills.metrics import Floats
-from training.skills.model import SkillModel
+from training.skills.model import Linear, SkillModel
 from training.skills.ngrams import ngram_keys, order_of, spell
 
 MARKERS = 20
@@ -97,8 +97,8 @@ def sequence_effects(model: SkillModel, user: Histories) -> list[SequenceEffect]
     features = Features(user, model.representation, model.terms)
     weights = sparse.csr_array(features["ngrams"])
     promise = weights.data
-    if linear := model.members.get("ngrams"):
-        promise = np.abs(promise * linear.ridge.weights[weights.indices].mean(axis=1))  # type: ignore[union-attr]
+    if isinstance(linear := model.members.get("ngrams"), Linear):
+        promise = np.abs(promise * linear.ridge.weights[weights.indices].mean(axis=1))
     columns = weights.indices[np.argsort(-promise, kind="stable")[: min(SEQUENCES, _omissions(user))]]
     keys, ending_at = features.terms["ngrams"].keys[columns], ngram_keys(user, 3)
     ends = [np.flatnonzero(ending_at[n - 1] == key) for key, n in zip(keys, order_of(keys), strict=True)]

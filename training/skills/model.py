@@ -130,7 +130,7 @@ class SkillModel:
         return np.where(folds == TEST, self.score_from(outputs, len(seeds)), scores)
 
     def _on_scale(self, sums: Floats) -> Floats:
-        return special.expit(sums) if self.metric == "auc" else sums.clip(*self.bounds)
+        return special.expit(sums) if self.metric == "auc" else sums.clip(self.bounds[0], self.bounds[1])
 
 
 def pick(by_fold: Floats, folds: NDArray[np.int64]) -> Floats:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from training.columns import changes
 from training.skills.histories import UNKNOWN, Histories, offsets
 from training.skills.vocabulary import ID_BITS, MAX_ACTIONS, Vocabulary
 
@@ -42,9 +43,11 @@ class Frequencies(NamedTuple):
     def total(parts: Iterable["Frequencies"]) -> "Frequencies":
         """The sum over disjoint sets of users."""
         keys, users = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        distinct = pa.array(keys).dictionary_encode()
-        sums = np.bincount(distinct.indices.to_numpy(), users).astype(np.int64)
-        return Frequencies(distinct.dictionary.to_numpy(), sums)
+        # Millions of distinct keys would take a hash table out of cache, and sorting is then several times quicker.
+        order = np.argsort(keys)
+        keys = keys[order]
+        firsts = np.flatnonzero(changes(keys))
+        return Frequencies(keys[firsts], np.add.reduceat(users[order], firsts))
 
     def commonest(self, limit: int, min_users: int = 1) -> "Frequencies":
         """At most `limit` terms, in the order of their keys."""
@@ -60,7 +63,7 @@ def bag(owners: NDArray[np.int64], keys: NDArray[np.int64], n_users: int) -> Bag
     distinct = pa.array(keys).dictionary_encode()
     cells = owners << 32 | distinct.indices.to_numpy()
     cells.sort()
-    firsts = np.flatnonzero(np.diff(cells, prepend=-1))
+    firsts = np.flatnonzero(changes(cells))
     counts = np.diff(firsts, append=len(cells)).astype(np.float32)
     cells = cells[firsts]
     rows = np.searchsorted(cells, np.arange(n_users + 1) << 32).astype(np.int32)
@@ -144,5 +147,5 @@ def _row_sums(like: sparse.csr_array, values: NDArray[np.float32]) -> NDArray[np
 
 
 def _divide_rows(like: sparse.csr_array, values: NDArray[np.float32], by: NDArray[np.float32]) -> sparse.csr_array:
-    values = values / np.repeat(by, np.diff(like.indptr))
-    return sparse.csr_array((values, like.indices.copy(), like.indptr), like.shape)
+    divided = values / np.repeat(by, np.diff(like.indptr))
+    return sparse.csr_array((divided, like.indices.copy(), like.indptr), like.shape)

@@ -64,9 +64,9 @@ def rank_trees(features: Matrix, pairs: Pairs) -> lightgbm.Booster:
     """RankGBDT: 100 trees of 31 leaves on RankLR's loss. Trees on differences would give no score for one user."""
 
     def objective(scores: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
-        _, slopes = logistic(scores[pairs[0]] - scores[pairs[1]])
+        slopes = logistic(scores[pairs[0]] - scores[pairs[1]])[1]
         curvatures = np.bincount(np.concatenate(pairs), np.tile(-slopes * (1 + slopes), 2), len(scores))
-        return _by_user(pairs, slopes, len(scores)), curvatures
+        return _by_user(pairs, slopes, len(scores)), curvatures.astype(np.float64)
 
     leaf = int(np.clip(features.shape[0] / 20, 2, 20))
     parameters = REPEATABLE | {"objective": objective, "num_leaves": 31, "min_data_in_leaf": leaf, "max_bin": 63}
@@ -74,4 +74,4 @@ def rank_trees(features: Matrix, pairs: Pairs) -> lightgbm.Booster:
 
 
 def _by_user(pairs: Pairs, slopes: Floats, n_users: int) -> Floats:
-    return np.bincount(pairs[0], slopes, n_users) - np.bincount(pairs[1], slopes, n_users)
+    return np.subtract(np.bincount(pairs[0], slopes, n_users), np.bincount(pairs[1], slopes, n_users))

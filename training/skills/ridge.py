@@ -1,6 +1,7 @@
 """Ridge regression for many folds and strengths in one go."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from scipy import sparse
 from training.skills.metrics import Floats
 from training.skills.splits import FOLDS
 
-Matrix = sparse.csr_array | NDArray[np.float32]
+Matrix: TypeAlias = sparse.csr_array | NDArray[np.float32]
 
 # For rows of about unit length, as tf-idf's are.
 STRENGTHS = (0.25, 1.0, 4.0)

@@ -15,7 +15,7 @@ WORSE_P = 0.05
 
 def judged(held_out: Sequence[Floats]) -> NDArray[np.bool_]:
     """(users,) Those for whom every model has a held-out prediction."""
-    return ~np.isnan(held_out).any(axis=0)
+    return ~np.isnan(np.sum(held_out, axis=0))
 
 
 def best_of(candidates: Sequence[Candidate], labels: Floats, users: NDArray[np.bool_]) -> Candidate:

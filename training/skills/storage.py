@@ -68,7 +68,10 @@ def load(path: Path) -> Any:
                 case {"items": items}:
                     return {key: unpack(item) for key, item in items}
                 case {"kind": kind, "arrays": arrays}:
-                    return _class(kind).from_arrays(*unpack(arrays))
+                    try:
+                        return _class(kind).from_arrays(*unpack(arrays))
+                    except ValueError as error:  # Networks have a format of their own.
+                        raise FormatError("its network has another format than this release reads") from error
                 case {"kind": kind, "fields": fields}:
                     return _class(kind)(*unpack(fields))
             return [unpack(item) for item in value] if isinstance(value, list) else value

@@ -17,7 +17,7 @@ def test_new_events_refresh_scores_and_start_a_month_while_the_model_stays(proje
         {
             "user_id": "user0001",
             "timestamp": april + timedelta(seconds=9 * i),
-            "action": "new_tool" if i % 2 else "crop",
+            "action": "new_tool" if i % 9 else "crop",
         }
         for i in range(5000)
     ]
