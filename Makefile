@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench constraints
+.PHONY: setup demo test test-deployment lint bench docs constraints
 
 setup: .venv/.ready
 
@@ -12,7 +12,11 @@ demo: setup
 	$(BIN)/prowess demo
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/deployment $(ARGS)
+
+# Real schedulers, clusters and servers, on loopback. Needs PostgreSQL's programs.
+test-deployment: setup
+	$(BIN)/pytest -n 2 --dist loadfile tests/deployment $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -22,6 +26,9 @@ lint: setup
 
 bench: setup
 	@$(BIN)/python -m tests.benchmarks $(NAME)
+
+docs: setup
+	$(BIN)/python docs/generate.py
 
 # Pins what .venv holds now. torch's CPU and CUDA builds share one pin, and CUDA's own packages follow from it.
 constraints:

@@ -59,5 +59,5 @@ if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then
     install "$(grep '^torch==' constraints.txt)+cpu" 2>/dev/null ||
         echo "pip has no CPU-only torch, so the larger build is used. To avoid that, set PIP_EXTRA_INDEX_URL to PyTorch's CPU index."
 fi
-install --editable '.[airflow,dev]'
+install --editable '.[airflow,postgres,semantic,t2scm,dev]'
 .venv/bin/python -m pipeline.java

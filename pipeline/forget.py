@@ -45,6 +45,10 @@ def forget(project: Project, user: str) -> Erased:
         forgotten = Forgotten.load(lake).add(lake, [user, *devices])
         rows = {table.name: _erase_from(project, table, forgotten) for table in TABLES.values()}
         _delete_leftovers(project)
+        # An error that Airflow logged may have named the user.
+        for log in project.root.glob("airflow/**/*.log"):
+            if user in (text := log.read_text(errors="replace")):
+                log.write_text(forgotten.masked(text))
         if project.config.export:
             export(project)
     return Erased(len(devices), {name: count for name, count in rows.items() if count})

@@ -30,7 +30,7 @@ def stored(lake):
 def test_a_table_is_plain_delta_and_its_log_holds_no_values(lake):
     lake.replace(NAMES, names("secret"), "top/../shelf", state={"step": 1})
     lake.replace(NAMES, names("other"), "low")
-    rows = DeltaTable(f"{lake.uri}/names").to_pyarrow_table(engine="datafusion").sort_by("name").to_pylist()
+    rows = sorted(pa.table(DeltaTable(f"{lake.uri}/names").scan()).to_pylist(), key=lambda row: row["name"])
     assert rows == [{"shelf": "low", "name": "other"}, {"shelf": "top/../shelf", "name": "secret"}]
     assert lake.snapshot(NAMES).state == {"step": 1}
     assert not any("secret" in path.read_text() for path in Path(lake.uri).glob("names/_delta_log/*.json"))

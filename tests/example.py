@@ -1,0 +1,57 @@
+"""A small project with both kinds of log, and ways to drive and compare such projects."""
+
+import subprocess
+import sys
+
+import pytest
+
+from pipeline.catalog import TABLES
+from pipeline.demo.files import write_logs
+
+SOURCES = """
+[[usage]]
+path = "{logs}/usage"
+[[labels]]
+path = "{logs}/expert.csv"
+[[activity]]
+path = "{logs}/activity.jsonl"
+[groups]
+path = "{logs}/groups.csv"
+"""
+QUICK = SOURCES.format(logs="logs") + '[export]\nuri = "out"\n[skills]\neffort = 0.05\n'
+# These differ between any two runs.
+OF_THE_RUN = {"run_id", "model_uri", "modified"}
+
+
+def example_project(make_project, settings="", folder=None):
+    project = make_project(QUICK + settings, folder)
+    write_logs(project.root / "logs", users=200)
+    return project
+
+
+def prowess(*arguments, fails=False, **options):
+    """The command's output, from a process of its own."""
+    command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    assert bool(done.returncode) == fails, done.stdout
+    assert "Traceback" not in done.stdout
+    return done.stdout
+
+
+def rows_of(project, name, without=()):
+    table = TABLES[name]
+    columns = [column for column in table.schema.names if column not in {*OF_THE_RUN, *without}]
+    rows = project.lake.read(table, columns=columns).to_pylist()
+    return sorted(rows, key=lambda row: [str(row.get(column)) for column in table.key])
+
+
+def assert_same_tables(ours, theirs, names=tuple(TABLES), without=()):
+    for name in names:
+        for mine, other in zip(rows_of(ours, name, without), rows_of(theirs, name, without), strict=True):
+            for column, value in mine.items():
+                is_real = isinstance(value[0] if value and isinstance(value, list) else value, float)
+                # Sums of floats depend on how many threads shared them.
+                assert other[column] == (pytest.approx(value, abs=1e-3, nan_ok=True) if is_real else value), (
+                    name,
+                    column,
+                )
