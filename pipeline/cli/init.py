@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import tomllib
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 from pipeline.config import FILE_NAME, FORMAT, Config, load_config
 from pipeline.console import console, counted
 from pipeline.errors import UserError
+from pipeline.query.output import printable
 from pipeline.reading import preview
 from pipeline.reading.errors import DamagedFileError
 from pipeline.reading.files import NoFilesError, list_files
@@ -181,5 +181,4 @@ def _show_matches(source: Source, users: list[str], logs: Sequence[preview.Previ
 def _brief(value: object, width: int) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}Z"
-    text = "" if value is None else re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", str(value))
-    return text if len(text) <= width else text[: width - 1] + "…"
+    return printable("" if value is None else str(value), width)

@@ -16,7 +16,7 @@ from pipeline.errors import UserError
 from pipeline.project import Project
 from pipeline.query import runs
 from pipeline.query.database import Database, views
-from pipeline.query.output import WRITERS, as_text
+from pipeline.query.output import WRITERS, as_text, printable
 
 SHOWN_ROWS = 200
 SHOWN_CHARS = 120
@@ -85,6 +85,4 @@ def _print_table(result: pa.RecordBatchReader) -> None:
 
 def _shown(value: Any) -> str:
     text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else as_text(value)
-    # Text from a log must not reach the terminal as escape codes.
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-    return text if len(text) <= SHOWN_CHARS else text[: SHOWN_CHARS - 1] + "…"
+    return printable(text, SHOWN_CHARS)

@@ -47,6 +47,11 @@ def views() -> dict[str, View]:
     return {name[:-4]: View(name[:-4], file.read_text(encoding="utf-8")) for name, file in found}
 
 
+def names() -> list[str]:
+    """Every table, and every view that takes no arguments."""
+    return sorted([*TABLES, *runs.TABLES, *(view.name for view in views().values() if not view.arguments)])
+
+
 class Database:
     """A table is opened when a statement first names it, and stays at that version."""
 
@@ -69,7 +74,7 @@ class Database:
         self._duckdb.close()
         self._spill.cleanup()
 
-    def stream(self, sql: str, **parameters: Any) -> pa.RecordBatchReader:
+    def stream(self, sql: str, /, **parameters: Any) -> pa.RecordBatchReader:
         """The result of the last statement. `$name` in the SQL stands for the parameter of that name."""
         words = set(WORD.findall(sql.lower()))
         self._open({*TABLES, *runs.TABLES, *views()} if words & CATALOG_WORDS else words)
@@ -86,13 +91,13 @@ class Database:
             lost = isinstance(error, duckdb.CatalogException | duckdb.BinderException)
             raise UserError(f"{error}" + "\nWith no SQL, `prowess query` lists what there is." * lost) from None
 
-    def table(self, sql: str, **parameters: Any) -> pa.Table:
+    def table(self, sql: str, /, **parameters: Any) -> pa.Table:
         try:
             return self.stream(sql, **parameters).read_all()
         except (OSError, pa.ArrowException, duckdb.Error) as error:  # a value that fails only once it is reached
             raise UserError(str(error)) from None
 
-    def rows(self, sql: str, **parameters: Any) -> list[dict[str, Any]]:
+    def rows(self, sql: str, /, **parameters: Any) -> list[dict[str, Any]]:
         return self.table(sql, **parameters).to_pylist()
 
     def _open(self, names: set[str]) -> None:

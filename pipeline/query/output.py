@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import math
+import re
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, BinaryIO
@@ -51,6 +52,11 @@ def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return as_json(value) if isinstance(value, bool | list | tuple | dict) else str(value)
+
+
+def printable(text: str, width: int) -> str:
+    """Text from a log must not reach the terminal as escape codes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text if len(text) <= width else text[: width - 1] + "…")
 
 
 def as_json(value: Any) -> str:
