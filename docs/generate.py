@@ -19,7 +19,7 @@ NOTICE = "<!-- Written by `make docs`. Edit the code that it describes. -->"
 def settings() -> Iterator[str]:
     yield "# Settings\n"
     yield f"{NOTICE}\n"
-    yield "Every key of `prowess.toml`. An unknown key is an error. Double brackets mark a section that may be repeated."
+    yield "Every key of `prowess.toml`. An unknown one is an error. A section in double brackets may be repeated."
     yield from _section(Config, "")
 
 

@@ -79,7 +79,8 @@ def run_stage(project: Project, stage: Stage, function: Callable[[Project], Outc
         "run_id": run.id,
     }
     lake.write_note(stage.name, record)
-    console.print(f"✓ {stage.name:<16}{seconds:6.1f} s  {describe(outcome.counts)}".rstrip())
+    mark = "!" if outcome.problems else "✓"
+    console.print(f"{mark} {stage.name:<16}{seconds:6.1f} s  {describe(outcome.counts)}".rstrip())
     for note in outcome.notes:
         console.print(f"    {note}", style="dim")
     return outcome

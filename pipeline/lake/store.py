@@ -57,7 +57,9 @@ class Lake:
         parts = []
         for file in self.snapshot(table).files if files is None else files:
             with self.filesystem.open_input_file(f"{table.name}/{file.path}") as source:
-                parts.append(pq.ParquetFile(source, read_dictionary=leaves).read(columns))
+                reader = pq.ParquetFile(source, read_dictionary=leaves)
+                # pyarrow cannot read lists of dictionary strings from several row groups at once.
+                parts += [reader.read_row_group(group, columns) for group in range(reader.num_row_groups)]
         if parts:
             return pa.concat_tables(parts)
         fields = (table.schema.field(name) for name in columns)

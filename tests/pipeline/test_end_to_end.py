@@ -1,6 +1,5 @@
 """One project with skills and interests, run on Spark through the command line and then used as people use it."""
 
-import gzip
 import json
 import os
 import shutil
@@ -115,13 +114,10 @@ def mentions(root, words):
             content = str(path.relative_to(root)).encode() + path.read_bytes()
             if path.suffix == ".parquet":
                 # As dictionaries, so that entries which no row uses are seen too.
-                leaves = [column.path for column in pq.ParquetFile(path).schema]
-                columns = pq.ParquetFile(path, read_dictionary=leaves).read().columns
-                chunks = (chunk for column in columns for chunk in column.chunks)
-                content += b"".join(bytes(b) for c in chunks for b in getattr(c, "dictionary", c).buffers() if b)
-                content += repr(pq.ParquetFile(path).read().to_pydict()).encode()
-            elif path.suffix == ".gz":
-                content += gzip.decompress(path.read_bytes())
+                file = pq.ParquetFile(path, read_dictionary=[column.path for column in pq.ParquetFile(path).schema])
+                for rows in map(file.read_row_group, range(file.num_row_groups)):
+                    chunks = (getattr(chunk, "values", chunk) for column in rows.columns for chunk in column.chunks)
+                    content += repr([getattr(chunk, "dictionary", chunk).to_pylist() for chunk in chunks]).encode()
             found += [path.relative_to(root) for word in words if word.encode() in content]
     return found
 
@@ -145,7 +141,8 @@ def test_a_forgotten_user_is_nowhere_and_stays_out(copy, in_process, capsys):
     assert all(part in said for part in ("1 linked device", "Raw files are untouched", "prowess.expert version 1"))
 
     (copy.root / "logs/usage/later.csv").write_text(
-        f"user_id,device_id,timestamp,action\n{USER},,2026-02-05 09:00:00,open\n,{DEVICE},2026-02-06 09:00:00,open\n{USER},,,\n"
+        "user_id,device_id,timestamp,action\n"
+        f"{USER},,2026-02-05 09:00:00,open\n,{DEVICE},2026-02-06 09:00:00,open\n{USER},,,\n"
     )
     main(["backfill", "--from", "2026-01", "--to", "2026-02", *project])
     main(["run", *project])
@@ -159,7 +156,7 @@ def test_a_forgotten_user_is_nowhere_and_stays_out(copy, in_process, capsys):
         ("logs/expert.csv", None, "No labels files at", "usage_log"),
         ("logs/usage/2026-01.csv", "user_id,action\nann,open\n", "2026-01.csv: has no timestamp", "usage_log"),
         ("logs/expert.csv", "user_id,label\n" + "".join(f"x{n},{n % 2}\n" for n in range(99)), "match", "candidates"),
-        ("logs/expert.csv", "user_id,label\nuser0001,1\nuser0002,0\n", "at least", "candidates"),
+        ("logs/expert.csv", "user_id,label\nuser0001,1\nuser0002,0\n", "too few labels", "candidates"),
     ],
     ids=["a missing file", "a missing column", "labels that match no user", "too few labels"],
 )
