@@ -55,7 +55,7 @@ class InterestSettings(Section):
     """A segment counts half again once the user has been active in this many later ones."""
     group_cut: float = Field(0.5, gt=0, le=1)
     """A group ends at this share of the best match, on Fisher's z scale. Raise it for smaller groups."""
-    group_floor: float = Field(0.1, ge=0, le=1)
+    group_floor: float = Field(0.15, ge=0, le=1)
     """A user whose best match shares less than this of their interests has an empty group."""
     max_members: int = Field(200, ge=50, le=5000)
     """The largest group. Time and memory grow in step with it."""

@@ -160,7 +160,7 @@ def run_trial(project: Project, name: str) -> None:
     """A modeler that cannot be loaded is skipped, with the reason, and tried again by the next study."""
     inputs, settings = _inputs(project), project.config.model_dump(mode="json", include={"interests"})
     try:
-        rows = [row | {"inputs": inputs} for row in TRIALS[name](project)]
+        rows: list[dict[str, Any]] = [row | {"inputs": inputs} for row in TRIALS[name](project)]
     except ModelerError as error:
         console.print(f"Skipped {name}: {error}")
         rows = []

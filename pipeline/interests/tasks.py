@@ -33,14 +33,15 @@ def tasks(project: Project) -> Outcome:
     found, earlier = Tasks.cluster(_maps(sample)), lake.read(INTEREST_TASKS, base.files)
     next_id = base.state.get("next_id", 1)
     ids = found.ids(_maps(earlier), earlier["task_id"].to_numpy(), next_id)
-    files, users, segments = zip(*project.map(partial(_assign, lake, found, ids), buckets, "Naming tasks"), strict=True)
+    files, counts = zip(*project.map(partial(_assign, lake, found, ids), buckets, "Naming tasks"), strict=True)
+    users, segments = np.sum(counts, axis=0)
     concepts, weights = found.centres.to_lists()
-    columns = [ids, found.names(), sum(users), sum(segments), concepts, weights]
-    rows = pa.table(columns, schema=INTEREST_TASKS.schema).filter(sum(segments) > 0)
+    columns = [ids, found.names(), users, segments, concepts, weights]
+    rows = pa.table(columns, schema=INTEREST_TASKS.schema).filter(segments > 0)
     lake.replace(INTEREST_TASKS, rows, state={"next_id": max(next_id, int(ids.max(initial=0)) + 1)})
     lake.replace(USER_TASKS, files)
     new = int((rows["task_id"].to_numpy() >= next_id).sum())
-    return Outcome({"tasks": len(rows), "new_tasks": new, "segments": int(sum(segments).sum())})
+    return Outcome({"tasks": len(rows), "new_tasks": new, "segments": int(segments.sum())})
 
 
 def _sample(lake: Lake, count: int, files: list[DataFile]) -> pa.Table:
@@ -54,7 +55,7 @@ def _sample(lake: Lake, count: int, files: list[DataFile]) -> pa.Table:
     return pa.table([lot[drawn], *models.to_lists()], ["lot", "concepts", "weights"])
 
 
-def _assign(lake: Lake, found: Tasks, ids: NDArray, files: list[DataFile]) -> tuple[DataFile, NDArray, NDArray]:
+def _assign(lake: Lake, found: Tasks, ids: NDArray, files: list[DataFile]) -> tuple[DataFile, list[NDArray]]:
     """A file of `user_tasks`, and how many of its users and segments each task has."""
     segments = read_segments(lake, files)
     task, similarity = found.assign(segments.models)
@@ -63,7 +64,7 @@ def _assign(lake: Lake, found: Tasks, ids: NDArray, files: list[DataFile]) -> tu
     names = pa.DictionaryArray.from_arrays(task.astype(np.int32), found.names())
     rows = pa.table([*segments.keys(placed).columns, ids[task], names, similarity[placed]], USER_TASKS.schema.names)
     workers = np.unique(np.stack([task, segments.owner[placed]]), axis=1)[0]
-    return lake.write(USER_TASKS, rows), np.bincount(workers, minlength=len(ids)), np.bincount(task, minlength=len(ids))
+    return lake.write(USER_TASKS, rows), [np.bincount(each, minlength=len(ids)) for each in (workers, task)]
 
 
 def _maps(rows: pa.Table) -> ConceptMaps:

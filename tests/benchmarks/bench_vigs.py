@@ -6,12 +6,13 @@ stage is then timed too, which also builds the vectors, takes 200 neighbours, sm
 
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from joblib import Parallel, delayed
 from scipy.sparse import vstack
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
@@ -41,16 +42,17 @@ def search_block(scratch, space, blocks, block):
     return scratch.send([(None, pa.table({"member": members.ravel()}))])[0]
 
 
+def answer(vectors, queries):
+    index = NearestNeighbors(n_neighbors=NEIGHBOURS + 1, metric="cosine", algorithm="brute").fit(vectors)
+    # Chunks of 128 MB were the quickest of those tried: scikit-learn's default takes 1.7 times as long.
+    with config_context(working_memory=128), threadpool_limits(1):
+        start, found = time.perf_counter(), index.kneighbors(vectors[queries], return_distance=False)
+        return time.perf_counter() - start, found
+
+
 def brute_force(vectors, queries, cores):
-    """A process for each core, with chunks that fit the cache, which is quicker than scikit-learn's own `n_jobs`."""
-
-    def answer(share):
-        index = NearestNeighbors(n_neighbors=NEIGHBOURS + 1, metric="cosine", algorithm="brute").fit(vectors)
-        with config_context(working_memory=128), threadpool_limits(1):
-            start, found = time.perf_counter(), index.kneighbors(vectors[share], return_distance=False)
-            return time.perf_counter() - start, found
-
-    seconds, found = zip(*Parallel(cores)(map(delayed(answer), np.array_split(queries, cores))), strict=True)
+    with ProcessPoolExecutor(cores, get_context("spawn")) as processes:
+        seconds, found = zip(*processes.map(partial(answer, vectors), np.array_split(queries, cores)), strict=True)
     others = [row[row != query][:NEIGHBOURS] for query, row in zip(queries, np.concatenate(found), strict=True)]
     return np.mean(seconds) * vectors.shape[0] / len(queries), others
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -40,7 +39,11 @@ def rows_of(matrix: csr_array) -> NDArray[np.intp]:
 
 def sparse(data: NDArray, columns: NDArray, offsets: NDArray, width: int) -> csr_array:
     """A matrix with the one set of types that the kernels are compiled for."""
-    parts = np.require(data, np.float32, "CW"), np.require(columns, np.int32, "CW"), offsets.astype(np.int32)
+    parts = (
+        np.require(data, np.float32, ["C", "W"]),
+        np.require(columns, np.int32, ["C", "W"]),
+        offsets.astype(np.int32),
+    )
     return csr_array(parts, shape=(len(offsets) - 1, width))
 
 
@@ -54,21 +57,15 @@ def row_norms(matrix: csr_array) -> NDArray[np.float64]:
 
 
 def strongest(matrix: csr_array, count: int) -> csr_array:
-    """Each row's `count` greatest entries, from the greatest down. Equal ones keep their order."""
-    kept, offsets = _strongest(matrix.indptr.astype(np.int64), matrix.data.astype(np.float32), count)
-    return sparse(matrix.data[kept], matrix.indices[kept], offsets, matrix.shape[1])
-
-
-@numba.njit(cache=True, nogil=True)
-def _strongest(offsets: NDArray, data: NDArray, count: int) -> tuple[NDArray, NDArray]:
-    bounds = np.zeros(len(offsets), np.int64)
-    bounds[1:] = np.cumsum(np.minimum(offsets[1:] - offsets[:-1], count))
-    kept = np.empty(bounds[-1], np.int64)
-    for row in range(len(offsets) - 1):
-        order = np.argsort(-data[offsets[row] : offsets[row + 1]], kind="mergesort")
-        for place in range(bounds[row + 1] - bounds[row]):
-            kept[bounds[row] + place] = offsets[row] + order[place]
-    return kept, bounds
+    """Each row's `count` greatest entries, none negative, from the greatest down. Equal ones keep their order."""
+    # scipy sorts within rows, but only by column. So an entry's column is its value's bits, reversed, then its place.
+    places, bits = np.arange(matrix.nnz), matrix.data.astype(np.float32).view(np.int32)
+    keys = (np.iinfo(np.int32).max - bits.astype(np.int64)) << 31 | places
+    ranked = csr_array((places.copy(), keys, matrix.indptr), shape=(matrix.shape[0], 1 << 62))
+    ranked.sort_indices()
+    lengths = np.diff(matrix.indptr)
+    kept = ranked.data[places - np.repeat(matrix.indptr[:-1], lengths) < count]
+    return sparse(matrix.data[kept], matrix.indices[kept], np.r_[0, lengths.clip(max=count).cumsum()], matrix.shape[1])
 
 
 def to_lists(matrix: csr_array) -> tuple[pa.ListArray, pa.ListArray]:

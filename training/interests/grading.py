@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from training.columns import codes, encoded
 from training.interests.events import runs
 
-Tally = dict[str, NDArray[np.float64]]
+Tally = dict[str, NDArray]
 
 
 def tally(vigs: pa.Table, truth: pa.Table) -> Tally:

@@ -62,8 +62,10 @@ def count_words(texts: pa.StringArray, markers: pa.StringArray | None = None) ->
     read = [[w for w in words(piece) if known is None or w in known] for piece in distinct.dictionary.to_pylist()]
     spelled = pa.array(read, pa.list_(pa.string()))
     features = spelled.values.unique() if markers is None else markers
-    arrays = pieces.offsets, distinct.indices, spelled.offsets, pc.index_in(spelled.values, features)
-    return ConceptMaps(features, sparse(*_count(*(a.to_numpy() for a in arrays), len(features)), len(features)))
+    text_pieces = pieces.offsets.to_numpy(), distinct.indices.to_numpy()
+    piece_words = spelled.offsets.to_numpy(), pc.index_in(spelled.values, features).to_numpy()
+    counts, columns, offsets = _count(*text_pieces, *piece_words, len(features))
+    return ConceptMaps(features, sparse(counts, columns, offsets, len(features)))
 
 
 @numba.njit(cache=True, nogil=True)

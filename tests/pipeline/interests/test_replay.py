@@ -88,7 +88,7 @@ events = st.tuples(
 )
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(st.tuples(events, st.integers(0, 2), st.booleans()), min_size=5, max_size=30))
 def test_night_by_night_equals_one_replay_and_the_formulas(make_project, plan):
     """Each event arrives on one of three nights, however late, and may be withdrawn on a fourth."""

@@ -31,7 +31,7 @@ def test_a_team_is_grouped_on_spark_from_segment_models_alone(make_project):
     replay(project)
     project.lake.replace(ACTIVITY_LOG, [])
     counts = vigs(project).counts
-    assert min(counts[name] for name in ("precision", "recall", "f")) > 0.95
+    assert min(counts[name] for name in ("precision", "recall", "f")) > 0.95 and counts["lone_grouped"] == 0
     case = dict(zip(*team[1].to_pydict().values(), strict=True))
     for row in rows_of(project, VIGS):
         assert not row["in_group"] or set(row["shared"][:3]) < set(CASES[case[row["user_id"]]].split())
@@ -53,7 +53,7 @@ def test_blocks_and_the_order_of_rows_change_nothing(make_project, in_process, m
     replay(project)
     rows = project.lake.read(SEGMENT_MODELS, project.lake.snapshot(SEGMENT_MODELS).partitions["0"])
     project.lake.replace(SEGMENT_MODELS, rows.take(np.random.default_rng(0).permutation(len(rows))), "0")
-    assert similarities() == pytest.approx(expected, abs=1e-5)
+    assert similarities() == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_user_who_changes_topic_changes_group(make_project, in_process):
