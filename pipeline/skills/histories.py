@@ -15,7 +15,7 @@ from pipeline.lake.table import DataFile, Snapshot
 from pipeline.logs.tables import SESSIONS
 from pipeline.project import Project
 from pipeline.skills.tables import HISTORIES
-from training.columns import codes, compacted
+from training.columns import changes, codes, compacted
 from training.hashing import hash_strings
 from training.skills.histories import Histories
 from training.skills.splits import lots_of
@@ -23,7 +23,11 @@ from training.skills.vocabulary import Vocabulary, encode, order_sessions
 
 # Stored sessions take 2 to 5 bytes an event, so a bucket holds a few million events.
 BUCKET_BYTES = 8 << 20
+BUCKET_SESSIONS = 200_000
 MIN_BUCKETS = 4
+
+# A user's dense features take as much memory as this many events' sparse ones.
+USER_EVENTS = 40
 
 PERSON, ANONYMOUS, BOT = "person", "anonymous", "bot"
 
@@ -31,7 +35,8 @@ PERSON, ANONYMOUS, BOT = "person", "anonymous", "bot"
 def regroup(project: Project) -> tuple[list[DataFile], int]:
     """Write the files of `histories`, uncommitted. Also returns how many buckets users were dealt into."""
     files = project.lake.snapshot(SESSIONS).files
-    buckets = max(MIN_BUCKETS, ceil(sum(file.size for file in files) / BUCKET_BYTES))
+    size, rows = sum(file.size for file in files), sum(file.rows for file in files)
+    buckets = max(MIN_BUCKETS, ceil(size / BUCKET_BYTES), ceil(rows / BUCKET_SESSIONS))
     shares = [files[task::buckets] for task in range(min(buckets, len(files)))]
     with exchange(project.lake, "histories") as post:
         sent = project.map(partial(_scatter, post, buckets), shares, "Reading sessions")
@@ -57,8 +62,9 @@ def seeds_of(sessions: pa.Table) -> NDArray[np.uint64]:
 
 
 def sample(sessions: pa.Table, events: float) -> pa.Table:
-    """Whole users, drawn by lot until they hold this many events."""
-    lots, lengths = lots_of(seeds_of(sessions)), pc.list_value_length(sessions["times"]).to_numpy()
+    """Whole users, drawn by lot until they hold this many events, and `USER_EVENTS` more counted for each."""
+    lots = lots_of(seeds_of(sessions))
+    lengths = pc.list_value_length(sessions["times"]).to_numpy() + USER_EVENTS * changes(lots)
     if lengths.sum() <= events:
         return sessions
     order = np.argsort(lots, kind="stable")

@@ -1,6 +1,7 @@
 """The `promote` stage: tonight's best replaces the champion, unless a paired test shows it worse."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pipeline.project import Project
 from pipeline.skills import registry
 from pipeline.skills.examples import gather
 from pipeline.skills.results import grades, spelled
-from pipeline.skills.tables import CANDIDATES, CHAMPIONS, HELD_OUT, LEADERBOARD
+from pipeline.skills.tables import CANDIDATES, CHAMPION_HISTORY, CHAMPIONS, HELD_OUT, LEADERBOARD
 from pipeline.skills.train import definition
 from pipeline.stages import Outcome
 from training.skills.metrics import measure
@@ -34,32 +35,29 @@ class Verdict:
 
 
 def promote(project: Project) -> Outcome:
-    lake, notes = project.lake, []
-    results = [{**row, "champion": False, "source": "nightly"} for row in lake.read(CANDIDATES).to_pylist()]
-    champions = []
+    lake, notes, champions = project.lake, [], []
+    board = {row["run_id"]: row | {"champion": False} for row in lake.read(CANDIDATES).to_pylist()}
     for task in (source.task for source in project.config.labels):
-        best = next((row for row in results if row["task"] == task and row["best"]), None)
+        best = next((row for row in board.values() if row["task"] == task and row.get("best")), None)
         current, pinned = registry.champion(project, task)
-        verdict = _decide(project, task, best, current, pinned)
-        if current and not verdict.champion:
-            project.tracking.client.delete_registered_model_alias(current.name, registry.ALIAS)
-        if current or verdict.champion:
-            notes.append(f"{task}: {verdict.reason}")
-        if not (winner := verdict.champion):
+        if not best and not current:
             continue
-        if not current or winner.version != current.version:
+        verdict = _decide(project, task, best, current, pinned)
+        notes.append(f"{task}: {verdict.reason}")
+        if not (winner := verdict.champion):
+            project.tracking.client.delete_registered_model_alias(registry.model_name(project, task), registry.ALIAS)
+            continue
+        if not current or int(winner.version) != int(current.version):
             registry.crown(project, winner, current)
             pinned = False
-        model, identity = winner.tags.get("model", "model"), {"task": task, "run_id": winner.run_id}
-        champions.append(
-            identity
-            | {"model": model, "model_version": int(winner.version), "pinned": pinned, "reason": verdict.reason}
-        )
-        if not (row := next((row for row in results if row["run_id"] == winner.run_id), None)):
-            row = identity | {"model": f"{model} (version {winner.version})", "metric": winner.tags.get("metric")}
-            results.append(row := row | (verdict.figures or {}) | {"source": "nightly"})
-        row["champion"] = True
-    lake.replace(LEADERBOARD, pa.Table.from_pylist(results, LEADERBOARD.schema), "nightly")
+        earlier = winner.tags | {"model": f"{winner.tags['model']} (version {winner.version})", "run_id": winner.run_id}
+        result = board.setdefault(winner.run_id, earlier | (verdict.figures or {}))
+        result["champion"] = True
+        choice = {"model_version": int(winner.version), "pinned": pinned, "reason": verdict.reason}
+        champions.append(result | choice | {"model": winner.tags["model"], "decided_at": datetime.now(UTC)})
+    lake.replace(LEADERBOARD, pa.Table.from_pylist(list(board.values()), LEADERBOARD.schema), "nightly")
+    tonight = pa.Table.from_pylist(champions, CHAMPION_HISTORY.schema)
+    lake.replace(CHAMPION_HISTORY, pa.concat_tables([lake.read(CHAMPION_HISTORY), tonight]))
     lake.replace(CHAMPIONS, pa.Table.from_pylist(champions, CHAMPIONS.schema))
     return Outcome({"champions": len(champions)}, notes)
 

@@ -9,6 +9,8 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
@@ -32,6 +34,8 @@ ALIASES = """
     left join registered_model_tags as tag on tag.name = alias.name and tag.key = ?
     where alias.alias = ?
 """
+
+LOCATION = "select storage_location from model_versions where name = ? and version = ?"
 
 ARRAYS = "arrays.safetensors"
 REQUIREMENTS = ("lightgbm", "mlflow", "numba", "numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
@@ -91,11 +95,16 @@ def log_model(run: Run, served: "Served") -> str:
 
 def load(project: Project, task: str, model_version: int) -> "Served":
     """A registered version, read by this release's code and not by the copy that it carries."""
-    from mlflow.artifacts import download_artifacts
-
     from training.skills.served import Served
 
-    location = project.tracking.client.get_model_version_download_uri(model_name(project, task), str(model_version))
+    name = model_name(project, task)
+    for (location,) in _ask_store(project, LOCATION, name, model_version):
+        # After the project has moved, the store points elsewhere until MLflow is next opened.
+        if location.startswith(f"{project.tracking.folder.as_uri()}/"):
+            return Served.load(Path(url2pathname(urlsplit(location).path), "data", "skill"))
+    location = project.tracking.client.get_model_version_download_uri(name, str(model_version))
+    from mlflow.artifacts import download_artifacts
+
     with tempfile.TemporaryDirectory() as folder:
         return Served.load(Path(download_artifacts(f"{location}/data/skill", dst_path=folder)))
 
@@ -120,19 +129,12 @@ def champion(project: Project, task: str) -> tuple["ModelVersion | None", bool]:
 
 def pins(project: Project) -> dict[str, int]:
     """The models whose alias was moved by hand, which is what wakes `promote` when nothing else is new."""
-    names, tracking = [model_name(project, source.task) for source in project.config.labels], project.tracking
-    if tracking.server:
-        found = (champion(project, source.task) for source in project.config.labels)
+    tasks = [source.task for source in project.config.labels]
+    if project.tracking.server:
+        found = (champion(project, task) for task in tasks)
         return {current.name: int(current.version) for current, pinned in found if current and pinned}
-    if not tracking.database.exists():
-        return {}
-    # Importing MLflow would take longer than all the rest of a run that has nothing to do.
-    with FileLock(tracking.folder / "store.lock"), closing(sqlite3.connect(tracking.database, timeout=60)) as store:
-        try:
-            rows = store.execute(ALIASES, (PROMOTED, ALIAS)).fetchall()
-        except sqlite3.OperationalError:  # A store that MLflow has yet to set up.
-            return {}
-    return {name: at for name, at, promoted in rows if name in names and at not in json.loads(promoted or "[]")}
+    names, aliases = [model_name(project, task) for task in tasks], _ask_store(project, ALIASES, PROMOTED, ALIAS)
+    return {name: at for name, at, promoted in aliases if name in names and at not in json.loads(promoted or "[]")}
 
 
 def models_trained_on(project: Project, user_id: str) -> list[str]:
@@ -165,6 +167,18 @@ def crown(project: Project, winner: "ModelVersion", previous: "ModelVersion | No
     client.set_registered_model_tag(name, PROMOTED, json.dumps([int(one.version) for one in (previous, winner) if one]))
     client.set_registered_model_alias(name, ALIAS, winner.version)
     client.set_registered_model_tag(name, PROMOTED, json.dumps([int(winner.version)]))
+
+
+def _ask_store(project: Project, query: str, *values: object) -> list[Any]:
+    """Rows of the project's own store, if it has one. Importing MLflow would take longer than a quick command does."""
+    tracking = project.tracking
+    if tracking.server or not tracking.database.exists():
+        return []
+    with FileLock(tracking.folder / "store.lock"), closing(sqlite3.connect(tracking.database, timeout=60)) as store:
+        try:
+            return store.execute(query, values).fetchall()
+        except sqlite3.OperationalError:  # MLflow has yet to set it up.
+            return []
 
 
 def _registered(project: Project, name: str) -> "RegisteredModel | None":

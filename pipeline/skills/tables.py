@@ -104,6 +104,24 @@ CHAMPIONS = Table(
     ),
 )
 
+CHAMPION_HISTORY = Table(
+    "champion_history",
+    "A task's champion after one run of `promote`, with its results on that night's users.",
+    key=("task", "decided_at"),
+    schema=pa.schema(
+        {
+            "task": TEXT,
+            "decided_at": TIME,
+            "model": TEXT,
+            "model_version": pa.int64(),
+            "metric": TEXT,
+            "validation": NUMBER,
+            "test": NUMBER,
+            "pinned": pa.bool_(),
+        }
+    ),
+)
+
 LEADERBOARD = Table(
     "leaderboard",
     "A model's result. `source` is `nightly` for the champion and the latest candidates, else `study`.",
@@ -149,6 +167,7 @@ TABLES = (
     SKILL_MARKERS,
     FINDINGS,
     CHAMPIONS,
+    CHAMPION_HISTORY,
     LEADERBOARD,
     SCORES,
     SCORE_HISTORY,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from training.skills.blend import Blend, fit_blend
-from training.skills.features import Features
+from training.skills.features import Features, Representation
 from training.skills.metrics import Floats, Metric
 from training.skills.model import Combiner, Forest, Linear, Member, Networks, Outputs, SkillModel, held_out_inputs, pick
 from training.skills.network.settings import NetworkSettings
@@ -98,7 +98,12 @@ def _assemble(
     # The representation already holds the n-grams' terms.
     terms = {kind: features.terms[kind] for kind in PATTERNS if kind != "ngrams" and "patterns" in members}
     bounds = [float(labels.min()), float(labels.max())]
-    return SkillModel(name, metric, features.representation, terms, members, blended, blend, bounds)
+    return SkillModel(name, metric, _carried(features, members), terms, members, blended, blend, bounds)
+
+
+def _carried(features: Features, members: dict[str, Member]) -> Representation:
+    """Without the encoder where no member reads it, so that such a model loads without torch."""
+    return features.representation if "encoder" in members else replace(features.representation, encoder=None)
 
 
 def _network_folds(metric: Metric, labels: Floats) -> int:
@@ -156,5 +161,5 @@ def _guess(metric: Metric, features: Features, labels: Floats) -> Candidate:
     """The same mean for every fold: means that differed would rank users, and wrongly."""
     mean = float(labels.mean())
     blend = Blend(np.empty((0, FOLDS)), np.full(FOLDS, special.logit(mean) if metric == "auc" else mean))
-    model = SkillModel(GUESS, metric, features.representation, {}, {}, [], blend, [mean, mean])
+    model = SkillModel(GUESS, metric, _carried(features, {}), {}, {}, [], blend, [mean, mean])
     return Candidate(model, np.full(len(labels), mean), {})

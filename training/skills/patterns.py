@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
@@ -75,6 +76,11 @@ def pieces_of(name: str) -> set[str]:
     return {marked, *name, *(marked[i : i + n] for n in (2, 3) for i in range(len(marked) - n + 1))}
 
 
+@lru_cache(maxsize=2**17)
+def _piece_hashes(name: str) -> list[int]:
+    return sorted(crc32(piece.encode()) for piece in pieces_of(name))
+
+
 def _bands(amounts: NDArray[np.number]) -> NDArray[np.int64]:
     """Two bands to each doubling."""
     return (2 * np.log2(amounts + 1)).astype(np.int64)
@@ -86,7 +92,7 @@ def _pieces(histories: Histories, vocabulary: Vocabulary, bands: NDArray[np.int6
     keys = histories.actions.astype(np.int64) << BAND_BITS | bands
     placed = bag(histories.owners[known], keys[known], len(histories))
     actions, action_of = np.unique(placed.keys >> BAND_BITS, return_inverse=True)
-    pieces = [sorted(crc32(piece.encode()) for piece in pieces_of(vocabulary.names[action])) for action in actions]
+    pieces = [_piece_hashes(vocabulary.names[action]) for action in actions]
     sizes = np.array([len(of_action) for of_action in pieces], np.int64)
     hashes = np.array([piece for of_action in pieces for piece in of_action], np.int64)
     terms = np.repeat(np.arange(len(placed.keys)), sizes[action_of])

@@ -44,8 +44,8 @@ class Grid:
 
 
 GRIDS = {
-    # The compact network, without the inputs that the paper's lacks.
-    "quick": Grid((1, 5, 50), replace(PRESETS["compact"], context=False), (PRESETS["compact"].l2,)),
+    # The compact network, without the inputs and the second loss that the paper's lacks.
+    "quick": Grid((1, 5, 50), replace(PRESETS["compact"], context=False, session_loss=0.0), (PRESETS["compact"].l2,)),
     "paper": Grid((*range(1, 11), 50), PRESETS["paper"], PAPER_L2S),
 }
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from pipeline.skills import registry
-from pipeline.skills.tables import CHAMPIONS, LEADERBOARD, SCORES
+from pipeline.skills.tables import CHAMPION_HISTORY, CHAMPIONS, LEADERBOARD, SCORES
 from tests.pipeline.skills.projects import LABELS, relabelled, reopened, rows, run, toml, write_labels
 from training.skills.candidates import fit_candidates
 
@@ -16,6 +16,10 @@ def serving(project):
     )
     assert [row["run_id"] for row in rows(project, LEADERBOARD, champion=True)] == [champion["run_id"]]
     return champion
+
+
+def test_the_first_champion_is_the_best_on_validation(project):
+    assert serving(project)["model"] == max(rows(project, LEADERBOARD), key=lambda row: row["validation"])["model"]
 
 
 def test_a_worse_challenger_is_refused(project, monkeypatch):
@@ -47,6 +51,7 @@ def test_a_better_challenger_is_promoted_and_a_rollback_is_served_until_released
     project.tracking.client.delete_registered_model_alias(NAME, "champion")
     run(project)
     assert (serving(project)["model_version"], serving(project)["pinned"]) == (2, False)
+    assert [row["model_version"] for row in rows(project, CHAMPION_HISTORY)] == [1, 2, 1, 2]
 
 
 def test_a_champion_whose_task_changed_is_retired_even_for_a_worse_model(project):

@@ -57,6 +57,15 @@ def test_a_bare_list_gets_negatives_from_other_users(project):
     assert 4 * 12 <= (examples.labels == 0).sum() <= 7 * 12
 
 
+def test_past_the_limit_a_sample_of_whole_histories_is_used(project, monkeypatch):
+    everyone = examples_from(project, LABELS)
+    monkeypatch.setattr("pipeline.skills.examples.MAX_EVENTS", 12_000)
+    some = examples_from(project, LABELS)
+    assert 40 < len(some.labels) < 0.7 * len(everyone.labels)
+    same = everyone.where(np.isin(everyone.histories.seeds, some.histories.seeds))
+    assert np.array_equal(some.histories.actions, same.histories.actions)
+
+
 def test_dated_labels_cut_histories_and_undated_ones_draw_a_cut(project):
     dates = np.resize(["2026-01-25", "2026-02-10", None], len(LABELS))
     examples = examples_from(reopened(project, toml(dated=True)), LABELS.append_column("date", pa.array(dates)))
