@@ -34,6 +34,7 @@ class Attention(nn.Module):
         super().__init__()
         self.hidden = nn.Linear(size, attention_size)
         self.energy = nn.Linear(attention_size, 1, bias=False)
+        nn.init.zeros_(self.energy.weight)  # Attention starts as a mean. Random favourites only help it overfit.
 
     def forward(self, values: Tensor, mode: Mode) -> Tensor:
         """(n, size) -> (n,)"""
