@@ -23,15 +23,6 @@ _ACTIONS_MULTIPLE = 64
 
 
 @dataclass(frozen=True)
-class Shape:
-    """A size to pad batches to, since a CUDA graph runs on only one."""
-
-    heights: NDArray[np.int64]
-    n_actions: int
-    max_sessions: int
-
-
-@dataclass(frozen=True)
 class Batch:
     packing: Packing
     actions: Tensor
@@ -51,33 +42,25 @@ class Batch:
     counts: Tensor
     """(users, N_COUNTS)"""
 
-    def tensors(self) -> list[Tensor]:
-        return [*_tensors(self.packing).values(), *_tensors(self).values()]
+    def to(self, device: torch.device | str) -> Self:
+        """Through pinned memory, so that the host goes on to the next batch without waiting."""
+        if torch.device(device).type == "cpu":
+            return self
 
-    def to(self, device: torch.device) -> Self:
         def moved(holder: object) -> dict:
-            return {name: tensor.to(device) for name, tensor in _tensors(holder).items()}
+            tensors = {name: value for name, value in vars(holder).items() if isinstance(value, Tensor)}
+            return {name: tensor.pin_memory().to(device, non_blocking=True) for name, tensor in tensors.items()}
 
         return replace(self, packing=replace(self.packing, **moved(self.packing)), **moved(self))
 
 
-def _tensors(holder: object) -> dict[str, Tensor]:
-    return {name: value for name, value in vars(holder).items() if isinstance(value, Tensor)}
-
-
-def make_batch(
-    histories: Histories, sample: Sample, n_context: int, shape: Shape | None = None, neighbours: bool = False
-) -> Batch:
-    packed = pack(sample.windows, histories.session_offsets, shape.heights if shape else None)
-    tokens = histories.actions[packed.events].astype(np.int64)
+def make_batch(histories: Histories, sample: Sample, n_context: int, neighbours: bool = False) -> Batch:
+    packed = pack(sample.windows, histories.session_offsets)
     members = np.where(sample.members < 0, -1, packed.slot_of[sample.members])
-    if shape:
-        actions = np.arange(shape.n_actions)
-        members = np.pad(members, [(0, 0), (0, shape.max_sessions - members.shape[1])], constant_values=-1)
-    else:
-        present = np.bincount(tokens) > 0
-        actions, tokens = np.flatnonzero(present), (np.cumsum(present) - 1)[tokens]
-        actions = np.resize(actions, round_up(len(actions), _ACTIONS_MULTIPLE))
+    ids = histories.actions[packed.events]
+    present = np.bincount(ids) > 0
+    actions, tokens = np.flatnonzero(present), (np.cumsum(present) - 1)[ids]
+    actions = np.resize(actions, round_up(len(actions), _ACTIONS_MULTIPLE))
 
     context = np.empty((len(tokens), n_context), np.int64)
     if n_context > 0:

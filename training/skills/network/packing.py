@@ -52,18 +52,16 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def heights_for(lengths: NDArray[np.int64], rows_multiple: int = ROWS_MULTIPLE) -> NDArray[np.int64]:
+def _heights(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """(steps,) The least blocks that hold windows of these lengths."""
     longer = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
     heights = longer + -longer % BLOCK_MULTIPLE
-    heights[0] += -heights.sum() % rows_multiple  # The first step multiplies nothing, so padding is cheapest there.
+    heights[0] += -heights.sum() % ROWS_MULTIPLE  # The first step multiplies nothing, so padding is cheapest there.
     return heights
 
 
-def pack(windows: Windows, session_offsets: NDArray[np.int64], heights: NDArray[np.int64] | None = None) -> Packed:
-    """Give `heights` for a fixed shape."""
-    if heights is None:
-        heights = heights_for(windows.lengths)
+def pack(windows: Windows, session_offsets: NDArray[np.int64]) -> Packed:
+    heights = _heights(windows.lengths)
     order = np.argsort(-windows.lengths, kind="stable")
     slot_of = np.empty_like(order)
     slot_of[order] = np.arange(len(order))

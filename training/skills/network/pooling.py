@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 from training.skills.network import kernels
@@ -22,7 +21,15 @@ def softmax_by_window(energies: Tensor, packing: Packing) -> Tensor:
 
 def sum_by_window(states: Tensor, weights: Tensor, packing: Packing) -> Tensor:
     """Equation 9. (rows, size) and (rows,) -> (slots, size) in float32."""
+    if states.is_cuda:
+        return sum_on_grid(states, weights, packing)
     return _WeightedSum.apply(states.contiguous(), weights.contiguous(), packing)
+
+
+def sum_on_grid(states: Tensor, weights: Tensor, packing: Packing) -> Tensor:
+    """For a GPU, where padding is cheap and `index_add` adds in no fixed order."""
+    shares = _on_grid(weights.to(states.dtype), packing, 0)
+    return torch.bmm(shares[:, None], _on_grid(states, packing, 0))[:, 0].float()
 
 
 def _places(packing: Packing) -> Tensor:
@@ -30,21 +37,16 @@ def _places(packing: Packing) -> Tensor:
 
 
 def _on_grid(values: Tensor, packing: Packing, fill: float) -> Tensor:
-    """(rows,) -> (slots, steps)."""
-    grid = values.new_full((packing.heights[0] * len(packing.heights),), fill)
-    return grid.scatter(0, _places(packing), values).view(packing.heights[0], -1)
+    """(rows, ...) -> (slots, steps, ...)"""
+    shape = packing.heights[0], len(packing.heights)
+    grid = values.new_full((shape[0] * shape[1], *values.shape[1:]), fill)
+    return grid.index_copy_(0, _places(packing), values).unflatten(0, shape)
 
 
 class _WeightedSum(torch.autograd.Function):
-    """`index_add` would do, but it is slow on a CPU and adds in no fixed order on a GPU."""
-
     @staticmethod
     def forward(ctx: Any, states: Tensor, weights: Tensor, packing: Packing) -> Tensor:
         ctx.save_for_backward(states, weights, packing.slots)
-        if states.is_cuda:
-            rows = _on_grid(torch.arange(len(states), device=states.device), packing, 0)
-            shares = _on_grid(weights.to(states.dtype), packing, 0)
-            return F.embedding_bag(rows, states.detach(), per_sample_weights=shares, mode="sum").float()
         sums = torch.zeros(packing.heights[0], states.shape[1])
         kernels.sum_forward(*map(view, (states, weights, packing.slots, sums)))
         return sums
@@ -52,9 +54,6 @@ class _WeightedSum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_sums: Tensor) -> tuple[Tensor | None, ...]:
         states, weights, slots = ctx.saved_tensors
-        if states.is_cuda:
-            spread = d_sums.to(states.dtype).index_select(0, slots)
-            return spread * weights.to(states.dtype)[:, None], (spread * states).sum(1, dtype=torch.float32), None
         d_states, d_weights = empty(*states.shape, dtype=states.dtype), torch.empty_like(weights)
         kernels.sum_backward(*map(view, (states, weights, slots, d_sums.contiguous(), d_states, d_weights)))
         return d_states, d_weights, None

@@ -1,8 +1,4 @@
-"""A bidirectional LSTM over packed windows, with its own backward pass.
-
-Two thirds of a stock LSTM's work goes into projecting each token's embedding. Logs have few distinct actions, so this
-one projects each of them once and looks the gates up.
-"""
+"""A bidirectional LSTM over packed windows: our own forward and backward pass on a CPU, and cuDNN's on a GPU."""
 
 from typing import Any
 
@@ -15,7 +11,7 @@ from training.skills.network.kernels import empty, view
 from training.skills.network.packing import Packing, round_up
 
 UNITS_MULTIPLE = 32
-"""Units are padded with zeros to whole vector registers and tensor-core tiles."""
+"""Units are padded with zeros to whole vector registers."""
 
 
 def bilstm(
@@ -26,6 +22,32 @@ def bilstm(
     Row r reads the sum of `vectors[inputs[r]]`, from (vectors, size) and (rows, any). The weights (2, 4 units, size),
     (2, 4 units, units) and the bias (2, 4 units) are `nn.LSTM`'s, stacked by direction.
     """
+    implementation = on_gpu if vectors.is_cuda else on_cpu
+    return implementation(vectors, inputs, packing, input_weights, hidden_weights, bias)
+
+
+def on_gpu(
+    vectors: Tensor, inputs: Tensor, packing: Packing, input_weights: Tensor, hidden_weights: Tensor, bias: Tensor
+) -> Tensor:
+    """cuDNN's LSTM, run forward twice: run backward, it would read the padding first."""
+    embedded, heights = F.embedding(inputs, vectors).sum(dim=1), torch.tensor(packing.heights)
+    start = vectors.new_zeros(1, packing.heights[0], hidden_weights.shape[2])
+
+    def read(rows: Tensor, direction: int) -> Tensor:
+        parts = input_weights[direction], hidden_weights[direction], bias[direction], torch.zeros_like(bias[0])
+        # cuDNN wants its weights side by side in one buffer.
+        flat = torch.cat([part.flatten() for part in parts]).to(rows.dtype).split([part.numel() for part in parts])
+        weights = [piece.view_as(part) for piece, part in zip(flat, parts, strict=True)]
+        return torch.lstm(rows, heights, (start, start), weights, True, 1, 0.0, torch.is_grad_enabled(), False)[0]
+
+    backward = read(embedded.index_select(0, packing.mirror), 1).index_select(0, packing.mirror)
+    return torch.stack([read(embedded, 0), backward], dim=1)
+
+
+def on_cpu(
+    vectors: Tensor, inputs: Tensor, packing: Packing, input_weights: Tensor, hidden_weights: Tensor, bias: Tensor
+) -> Tensor:
+    """Two thirds of a stock LSTM's work is projecting each token. This projects each vector once and looks it up."""
     units = hidden_weights.shape[2]
     spare = round_up(units, UNITS_MULTIPLE) - units
 
@@ -35,14 +57,10 @@ def bilstm(
     # Each of the vectors that a row sums brings its share of the bias.
     table = F.linear(vectors, padded(input_weights).flatten(0, 1), padded(bias / inputs.shape[1]).flatten())
     weights = padded(hidden_weights, spare)
-    if not vectors.is_cuda:
-        return _OnCpu.apply(table.view(2 * len(table), -1), weights, inputs, packing, units, torch.is_grad_enabled())
-    both = torch.stack([2 * inputs, 2 * inputs[packing.mirror] + 1], dim=1)
-    first, *others = (F.embedding(column, table.view(2 * len(table), -1)) for column in both.unbind(2))
-    return _OnCuda.apply(sum(others, first), weights, packing, units)
+    return _Steps.apply(table.view(2 * len(table), -1), weights, inputs, packing, units, torch.is_grad_enabled())
 
 
-class _OnCpu(torch.autograd.Function):
+class _Steps(torch.autograd.Function):
     """A step is one matrix product and one kernel. Vector v's projection for direction d is `table[2 * v + d]`."""
 
     @staticmethod
@@ -91,48 +109,3 @@ class _OnCpu(torch.autograd.Function):
                     torch.mm(gates[first:last], recurrent, out=d_hidden[: last - first])
             torch.mm(gates.T, hidden, out=d_weights[direction])
         return d_table.to(weights.dtype), d_weights, None, None, None, None
-
-
-class _OnCuda(torch.autograd.Function):
-    """A step is one batched product and PyTorch's fused LSTM cell, for both directions at once."""
-
-    @staticmethod
-    def forward(ctx: Any, projected: Tensor, weights: Tensor, packing: Packing, units: int) -> Tensor:
-        """`projected` is (rows, 2, 4 units), already in the order in which each direction reads."""
-        slots, width = packing.heights[0], weights.shape[2]
-        recurrent, cells = projected.new_zeros(slots, 2, 4 * width), projected.new_zeros(2 * slots, width)
-        hidden: list[Tensor] = []
-        ctx.kept, ctx.packing = [], packing
-        for block in projected.split(packing.heights):
-            height = len(block)
-            if hidden:
-                torch.bmm(hidden[-1][:height].transpose(0, 1), weights.mT, out=recurrent[:height].transpose(0, 1))
-            before = cells[: 2 * height]
-            state, cells, gates = torch.ops.aten._thnn_fused_lstm_cell(
-                block.flatten(0, 1), recurrent[:height].flatten(0, 1), before
-            )
-            hidden.append(state.view(height, 2, width))
-            ctx.kept.append((before, cells, gates))
-        ctx.save_for_backward(weights, *hidden)
-        states = torch.cat(hidden)
-        return torch.stack([states[:, 0], states[:, 1].index_select(0, packing.mirror)], dim=1)[..., :units]
-
-    @staticmethod
-    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
-        weights, *hidden = ctx.saved_tensors
-        heights, width = ctx.packing.heights, weights.shape[2]
-        d_states = F.pad(d_states, (0, width - d_states.shape[2]))
-        d_hidden = torch.stack([d_states[:, 0], d_states[:, 1].index_select(0, ctx.packing.mirror)], 1).split(heights)
-        d_cells = d_states.new_zeros(2 * heights[0], width)
-        d_blocks = []
-        for step, height in reversed(list(enumerate(heights))):
-            d_gates, d_cells[: 2 * height], _ = torch.ops.aten._thnn_fused_lstm_cell_backward_impl(
-                d_hidden[step].flatten(0, 1), d_cells[: 2 * height], *ctx.kept.pop(), False
-            )
-            d_blocks.append(d_gates.view(height, 2, -1))
-            if step:
-                d_hidden[step - 1][:height].transpose(0, 1).baddbmm_(d_blocks[-1].transpose(0, 1), weights)
-        d_projected = torch.cat(d_blocks[::-1])
-        before = [state[:height] for state, height in zip(hidden, heights[1:], strict=False)]
-        previous = torch.cat([torch.zeros_like(hidden[0]), *before])
-        return d_projected, torch.bmm(d_projected.permute(1, 2, 0), previous.transpose(0, 1)), None, None

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 
 from training.skills.histories import Histories
@@ -10,7 +11,12 @@ from training.skills.network.model import Network
 from training.skills.network.sampling import draw
 from training.skills.network.settings import NetworkSettings
 
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")),
+]
 N_ACTIONS = 12
+PAPER_SIZES = {"embedding_size": 500, "hidden_size": 250, "attention_size": 100}
 TINY = NetworkSettings(
     embedding_size=10, hidden_size=13, attention_size=7, session_loss=0, precision="float32", device="cpu"
 )

@@ -1,29 +1,41 @@
 import json
 
-import numpy as np
 import pytest
 import torch
 
 from tests.benchmarks.stock_network import StockNetwork
-from tests.training.skills.network.examples import N_ACTIONS, everyone, histories_of, random_histories, random_network
-from training.skills.network.batches import Shape, make_batch
+from tests.training.skills.network.examples import (
+    DEVICES,
+    PAPER_SIZES,
+    everyone,
+    histories_of,
+    random_histories,
+    random_network,
+)
+from training.skills.network import packing, pooling, recurrence
+from training.skills.network.batches import make_batch
 from training.skills.network.encoder import Mode
 from training.skills.network.model import Network
-from training.skills.network.packing import heights_for
 from training.skills.network.scoring import score
 from training.skills.network.settings import PRESETS, VARIANTS
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")),
-]
+
+@pytest.fixture(autouse=True)
+def full_float32(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
 
 def distance(ours, theirs):
-    return ((ours.cpu() - theirs).norm() / theirs.norm()).item()
+    return ((ours.cpu() - theirs.cpu()).norm() / theirs.cpu().norm()).item()
 
 
-def assert_matches_stock(network, histories, mode, device, tolerance):
+def scores_and_gradients(device):
+    network, histories = random_network().to(device), random_histories()
+    scores = network(make_batch(histories, everyone(histories), 2).to(device), Mode()).scores
+    return [scores, *torch.autograd.grad(scores.square().sum(), list(network.parameters()))]
+
+
+def assert_matches_stock(network, histories, mode, device):
     sample = everyone(histories)
     stock = StockNetwork(network).eval()
     expected = stock(histories, sample)
@@ -31,30 +43,41 @@ def assert_matches_stock(network, histories, mode, device, tolerance):
     scores = network.to(device)(make_batch(histories, sample, 0).to(device), mode).scores
     scores.square().sum().backward()
 
-    assert distance(scores, expected) < tolerance
+    assert distance(scores, expected) < 1e-4
     assert stock.counterparts().keys() == dict(network.named_parameters()).keys()
     for name, weights in stock.counterparts().items():
         gradient = torch.cat([weight.grad.flatten() for weight in weights])
-        assert distance(network.get_parameter(name).grad.flatten(), gradient) < tolerance, name
+        assert distance(network.get_parameter(name).grad.flatten(), gradient) < 1e-4, name
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_outputs_and_gradients_match_nn_lstm(variant, device):
-    assert_matches_stock(random_network(context=False, **VARIANTS[variant]), random_histories(30), Mode(), device, 1e-4)
+    assert_matches_stock(random_network(context=False, **VARIANTS[variant]), random_histories(30), Mode(), device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
-def test_the_papers_sizes_match_nn_lstm(dtype, tolerance, device):
-    network = random_network(context=False, embedding_size=500, hidden_size=250, attention_size=100)
-    assert_matches_stock(network, random_histories(), Mode(dtype), device, tolerance)
+def test_the_papers_sizes_match_nn_lstm(device):
+    assert_matches_stock(random_network(context=False, **PAPER_SIZES), random_histories(), Mode(), device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_bfloat16_stays_close_to_float32(device):
+    """Up to the sessions' vectors: past them, rounding can flip a ReLU and with it a whole gradient."""
+    encoder, histories, results = random_network(**PAPER_SIZES).encoder.to(device), random_histories(), []
+    batch = make_batch(histories, everyone(histories), 2).to(device)
+    for dtype in torch.bfloat16, torch.float32:
+        states = encoder(batch, Mode(dtype)).flatten(1)
+        weights = pooling.softmax_by_window(states[:, 0].float(), batch.packing) * batch.packing.live
+        sessions = pooling.sum_by_window(states, weights, batch.packing)
+        results.append([sessions, *torch.autograd.grad(sessions.square().sum(), list(encoder.parameters()))])
+    assert 0 < max(map(distance, *results)) < 0.02
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_projecting_each_token_matches_nn_lstm(device):
     network = random_network(context=False, dropout_per_token=True)
-    assert_matches_stock(network, random_histories(), Mode(dropout=1e-12), device, 1e-4)
+    assert_matches_stock(network, random_histories(), Mode(dropout=1e-12), device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -68,17 +91,19 @@ def test_one_user_with_one_action(device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_padding_changes_neither_scores_nor_gradients(device):
-    histories = random_histories()
-    sample = everyone(histories)
-    roomy = Shape(np.append(heights_for(sample.windows.lengths) + 48, [32, 16]), N_ACTIONS, 20)
-    results = []
-    for shape, place in (None, "cpu"), (roomy, device):
-        network = random_network().to(place)
-        scores = network(make_batch(histories, sample, 2, shape).to(place), Mode()).scores
-        results.append([scores, *torch.autograd.grad(scores.square().sum(), list(network.parameters()))])
-    for tight, padded in zip(*results, strict=True):
-        assert distance(padded, tight) < 1e-4
+def test_padding_changes_neither_scores_nor_gradients(device, monkeypatch):
+    monkeypatch.setattr(packing, "BLOCK_MULTIPLE", 1)
+    monkeypatch.setattr(packing, "ROWS_MULTIPLE", 1)
+    tight = scores_and_gradients("cpu")
+    monkeypatch.setattr(packing, "BLOCK_MULTIPLE", 100)
+    assert max(map(distance, scores_and_gradients(device), tight)) < 1e-4
+
+
+def test_the_gpus_code_agrees_when_run_on_a_cpu(monkeypatch):
+    expected = scores_and_gradients("cpu")
+    monkeypatch.setattr(recurrence, "on_cpu", recurrence.on_gpu)
+    monkeypatch.setattr(pooling._WeightedSum, "apply", pooling.sum_on_grid)
+    assert max(map(distance, scores_and_gradients("cpu"), expected)) < 1e-4
 
 
 def test_a_saved_network_gives_the_same_scores():

@@ -5,8 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from tests.training.skills.network.examples import TINY, everyone, histories_of, ordered_histories, random_histories
-from tests.training.skills.network.test_model import DEVICES
+from tests.training.skills.network.examples import (
+    DEVICES,
+    TINY,
+    everyone,
+    histories_of,
+    ordered_histories,
+    random_histories,
+)
 from training.skills.network.batches import make_batch
 from training.skills.network.encoder import Mode, name_pieces
 from training.skills.network.model import Network

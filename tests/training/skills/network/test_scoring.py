@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from tests.benchmarks.stock_network import StockNetwork, stock_score
-from tests.training.skills.network.examples import histories_of, random_histories, random_network
+from tests.training.skills.network.examples import PAPER_SIZES, histories_of, random_histories, random_network
 from training.skills.network.scoring import attention, score
 
 SAMPLED = {"scoring_sessions": 3, "max_actions": 12, "scoring_draws": 5}
 
 
 @pytest.mark.parametrize("precision", ["float32", "auto"])
-@pytest.mark.parametrize("sizes", [{}, {"embedding_size": 500, "hidden_size": 250, "attention_size": 100}])
+@pytest.mark.parametrize("sizes", [{}, PAPER_SIZES])
 def test_batch_composition_never_changes_a_score(precision, sizes):
     network, histories = random_network(precision=precision, **sizes, **SAMPLED), random_histories(60)
     together = score(network, histories)

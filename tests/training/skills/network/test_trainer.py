@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.training.skills.network.examples import N_ACTIONS, TINY, ordered_histories, random_histories
-from tests.training.skills.network.test_model import DEVICES
+from tests.training.skills.network.examples import DEVICES, N_ACTIONS, TINY, ordered_histories, random_histories
 from training.skills.network.scoring import score
 from training.skills.network.settings import PRESETS
 from training.skills.network.trainer import fit, planned_steps
