@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pipeline.project import Project
 
 WORD = re.compile(r"\w+")
+QUERIES = ("SELECT", "EXPLAIN", "MULTI")  # the last is a PIVOT
 # Statements that list or look up tables without naming them.
 CATALOG_WORDS = {"show", "information_schema", "duckdb_tables", "duckdb_views", "duckdb_columns", "query_table"}
 
@@ -79,10 +80,10 @@ class Database:
         words = set(WORD.findall(sql.lower()))
         self._open({*TABLES, *runs.TABLES, *views()} if words & CATALOG_WORDS else words)
         try:
-            result = self._duckdb.sql(sql, params=parameters or None)
-            if result is None:
-                raise UserError("That statement gives no rows. A query only reads, and cannot change the project.")
-            return result.to_arrow_reader(100_000)
+            statements = self._duckdb.extract_statements(sql)
+            if not statements or statements[-1].type.name not in QUERIES:
+                raise UserError("That statement is not a query. `prowess query` only reads, and changes nothing.")
+            return self._duckdb.sql(sql, params=parameters or None).to_arrow_reader(100_000)
         except duckdb.PermissionException:
             raise UserError(
                 "A query reads only the project's tables. To save its result, redirect it: > FILE"

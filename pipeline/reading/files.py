@@ -17,7 +17,7 @@ GLOB = re.compile(r"\*\*/|\*|\?|\[[^]/]+\]")
 # Markers, hidden and half-written files, and the notes that people keep beside their data.
 NOT_DATA = re.compile(
     r"(^|/)(\.|~\$|_[^=/]*(/|$))"
-    r"|(^|/)(readme|licen[cs]e|thumbs\.db|desktop\.ini|manifest)[^/]*$"
+    r"|(^|/)((readme|licen[cs]e|manifest)(\.\w+)?|thumbs\.db|desktop\.ini)$"
     r"|(\.(crc|tmp|temp|part|partial|crdownload|inprogress|_copying_|lock|md5|sha256|md|pdf|png|toml)|~|_\$folder\$)$",
     re.IGNORECASE,
 )

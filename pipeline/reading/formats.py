@@ -30,8 +30,10 @@ def _open(stream: Stream, span: Span, source: Source) -> Records | None:
     magic = stream.peek(4)
     if magic == b"PAR1":
         return parquet.open_records(stream, span, source)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if magic == b"PK\x03\x04":
         return workbooks.open_records(stream, source)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise DamagedFileError(f"{stream.name} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
     if magic and stream.name.endswith(".parquet"):
         raise DamagedFileError(f"{stream.name} is cut short or damaged: it does not start as Parquet does.")
 

@@ -7,20 +7,19 @@ from collections.abc import Iterator
 
 from pipeline.reading import json_lines
 from pipeline.reading.errors import DamagedFileError
-from pipeline.reading.names import ORDINARY, loose
+from pipeline.reading.names import expected, loose
 from pipeline.reading.records import MAX_DEPTH, Records, Span
 from pipeline.reading.settings import Source
 from pipeline.reading.streams import BLOCK_BYTES, BOM, MAX_RECORD_BYTES, Stream, damage
 
 ENVELOPES = {"statements", "batch", "events", "results", "data", "records", "rows", "items", "logs", "users", "labels"}
-USER_NAMES = {loose(name) for name in ORDINARY["user_id"].split()}
 BETWEEN = re.compile(r"[\s,:]*")
 HEAD_BYTES = 1 << 18
 
 
 def open_records(stream: Stream, span: Span, source: Source) -> Records:
     head = stream.peek(HEAD_BYTES).removeprefix(BOM).decode(errors="replace").lstrip()
-    envelope = source.record or _envelope(head)
+    envelope = source.record or _envelope(head, source)
     if not envelope and _is_lines(head):
         return json_lines.open_records(stream, span)
     return json_lines.from_texts(stream.name, "JSON", _records(_Cursor(stream), envelope))
@@ -35,7 +34,7 @@ def _is_lines(head: str) -> bool:
     return 2 * whole >= len(lines) or all(line.startswith('{"') for line in lines)
 
 
-def _envelope(head: str) -> str | None:
+def _envelope(head: str, source: Source) -> str | None:
     """The key under which the first object keeps a list of records, unless it is a record itself."""
     decoder, position, keys = json.JSONDecoder(), 1, []
     found = None
@@ -49,7 +48,7 @@ def _envelope(head: str) -> str | None:
             _, position = decoder.raw_decode(head, position)
     except (ValueError, IndexError, RecursionError):
         pass  # the head ends inside the first object
-    return None if USER_NAMES.intersection(keys) else found
+    return None if expected(source).intersection(keys) else found
 
 
 def _skip(text: str, position: int) -> int:
@@ -87,6 +86,7 @@ class _Cursor:
     def value(self) -> str:
         """The next value, as written."""
         name = self._stream.name
+        self.peek()
         while True:
             try:
                 _, end = self._decode(self._text, self._at)
@@ -101,7 +101,6 @@ class _Cursor:
                 continue
             if problem:
                 raise DamagedFileError(f"{name} is cut short or not valid JSON: {problem} in {self._text[:80]!r}")
-            end = min(end, len(self._text))
             start, self._at = self._at, end
             return self._text[start:end]
 
@@ -111,14 +110,23 @@ def _records(cursor: _Cursor, envelope: str | None) -> Iterator[str]:
         if cursor.enter("["):
             yield from _elements(cursor)
         elif envelope and cursor.enter("{"):
-            while not cursor.enter("}"):
-                if json_lines.decode(cursor.value()) == envelope and cursor.enter("["):
-                    yield from _elements(cursor)
-                else:
-                    cursor.peek()
-                    cursor.value()
+            yield from _enveloped(cursor, envelope)
         else:
             yield cursor.value()
+
+
+def _enveloped(cursor: _Cursor, envelope: str) -> Iterator[str]:
+    """An object that lacks the list is passed on as a record, so that it is at least counted."""
+    members, opened = [], False
+    while not cursor.enter("}"):
+        key = cursor.value()
+        if json_lines.decode(key) == envelope and cursor.enter("["):
+            opened = True
+            yield from _elements(cursor)
+        else:
+            members.append(f"{key}: {cursor.value()}")
+    if not opened:
+        yield "{" + ", ".join(members) + "}"
 
 
 def _elements(cursor: _Cursor) -> Iterator[str]:

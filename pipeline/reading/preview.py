@@ -90,7 +90,9 @@ def pin_columns(source: AnySource, root: Path) -> AnySource:
         with suppress(MappingError):  # reported when it is read
             for name, text in bind(source, records, file.partitions).described.items():
                 found.setdefault(name, set()).add(text)
-    return source.model_copy(update={name: texts.pop() for name, texts in found.items() if len(texts) == 1})
+    if "user_id" not in found and "device_id" in found:  # a log with no logins, whose visitors are its users
+        found["user_id"], found["device_id"] = found["device_id"], {""}
+    return source.model_copy(update={name: min(texts) for name, texts in found.items() if len(texts) == 1})
 
 
 def settle(source: AnyLog, root: Path) -> AnyLog:

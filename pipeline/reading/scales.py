@@ -30,25 +30,15 @@ def to_numbers(labels: list[str], source: LabelSource) -> dict[str, float]:
     if words := [label for label in rest if all(numbers[label] is None for numbers in readings.values())]:
         if len(words) < len(rest):
             raise UserError(f"{source.path} has labels that are not numbers: {_listed(words)}. Mend or blank them.")
-        raise WordsError(source.path, labels)
+        distinct = sorted({label.casefold(): label for label in labels}.values())
+        raise UserError(
+            f"{source.path} has words for labels. List them from the least skilled to the most, under [[labels]] in "
+            f'prowess.toml: order = [{_listed(distinct)}]\nIf the file only lists skilled users, set label = "".'
+        )
     numbers = _choose_mark(readings, source)
     if truths and not set(numbers.values()) <= {0.0, 1.0}:
         raise UserError(f"{source.path} mixes numbers with {_listed(list(truths))}. Use one or the other.")
     return truths | numbers
-
-
-class WordsError(UserError):
-    """The labels are words, and the settings do not say which is the most skilled."""
-
-    def __init__(self, path: str, words: list[str]) -> None:
-        super().__init__(path, words)
-        self.path, self.words = path, sorted({word.casefold(): word for word in words}.values())
-
-    def __str__(self) -> str:
-        return (
-            f"{self.path} has words for labels. List them from the least skilled to the most, under [[labels]] in "
-            f"prowess.toml: order = [{_listed(self.words)}]"
-        )
 
 
 def _number(text: str, mark: str) -> float | None:

@@ -148,7 +148,9 @@ def _members(stream: Stream, allowance: Allowance) -> Iterator[Stream]:
         with damage(stream.name):
             archive = zipfile.ZipFile(file)
         allowance.require(sum(member.file_size for member in archive.infolist()), stream.name)
-        if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
+        if "META-INF/manifest.xml" in archive.namelist():
+            raise DamagedFileError(f"{stream.name} is an OpenDocument file. Save it as xlsx or CSV.")
+        if "[Content_Types].xml" in archive.namelist():
             file.seek(0)
             yield Stream(stream.name, file)
             return
@@ -169,7 +171,7 @@ def _detect_encoding(head: bytes, name: str) -> str:
     else:
         # Only text beyond ASCII can tell. The first of it decides, so that a bad byte later on costs just its row.
         start = int(np.argmax(np.frombuffer(head, np.uint8) > 127))
-        sample = b"".join(re.findall(rb"[\x80-\xff]+[\0-\x7f]", head[start : start + 65536])[:3]) or b" "
+        sample = re.findall(rb"[^\r\n]{1,32}[\x80-\xbf]{0,3}", head[start : start + 40])[0]
         candidates = ["utf_8", "cp1252"]
     from charset_normalizer import from_bytes
 

@@ -1,6 +1,7 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel workbooks."""
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 
 from pipeline.errors import UserError
@@ -20,27 +21,34 @@ def open_records(stream: Stream, source: Source) -> Records:
         return ["\t".join(rows[index]) for index in indices]
 
     def batches(wanted: Sequence[Column]) -> Iterator[Batch]:
-        yield grid.to_batch(rows, len(header), grid.positions(header, wanted, stream.name), written, {})
+        # A sheet's cells cannot shift, so a note beside the table is no fault.
+        yield grid.to_batch(
+            rows, max(map(len, rows), default=0), grid.positions(header, wanted, stream.name), written, {}
+        )
 
     return Records(stream.name, "workbook", tuple((name,) for name in dict.fromkeys(header) if name), batches)
 
 
 def _sheets(stream: Stream) -> dict[str, list[list[str]]]:
     """The rows that have something in them, for each sheet that has such rows."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    import openpyxl
 
-    file = stream.random_access()
+    file, sheets = stream.random_access(), {}
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.read_at(file.size(), 0)))
-        cells = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names}
-    except CalamineError as error:
-        raise DamagedFileError(f"{stream.name} is not a readable workbook: {error}") from None
-    texts = {name: ([_spelled(cell) for cell in row] for row in rows) for name, rows in cells.items()}
-    sheets = {name: [row for row in rows if "".join(row).strip()] for name, rows in texts.items()}
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no data
+            book = openpyxl.load_workbook(io.BytesIO(file.read_at(file.size(), 0)), read_only=True, data_only=True)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # one stray cell would otherwise pad every row out to it
+                rows = ([_spelled(cell) for cell in row] for row in sheet.values if row)
+                sheets[sheet.title] = [row for row in rows if "".join(row).strip()]
+    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
+        raise DamagedFileError(f"{stream.name} is not a readable xlsx workbook: {error}") from None
     return {name: rows for name, rows in sheets.items() if rows}
 
 
 def _spelled(cell: object) -> str:
+    if cell is None:
+        return ""
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 

@@ -23,7 +23,7 @@ def data_section(project: Project, database: Database) -> Section:
     reasons = database.rows("FROM reject_reasons LIMIT 8")
     rows = [[row["reason"], row["log"], row["files"], Meter(spelled(row["rows"]), row["share"])] for row in reasons]
     caption = "The rows themselves are in the table `rejects`."
-    section.blocks.append(Grid("Top reasons for rejects", caption, ["Reason", "Log", "Files", "Rows"], rows))
+    section.blocks.append(Grid("Top reasons for rejects", caption, ["Reason", "Log", "Files", "Rows"], rows, "full"))
     for row in database.rows("FROM findings WHERE stage = 'score' ORDER BY task, finding"):
         section.notes.append(Note(f"Drift in {row['task']}: {row['text']}", row["warning"]))
     return section

@@ -14,7 +14,7 @@ Point = tuple[float, float]
 COLOURS = [f"var(--series-{number})" for number in range(7)]
 SYMBOLS = ["circle", "diamond", "square", "triangle-up", "x", "triangle-down"]
 DASHES = ["solid", "dash", "dot", "dashdot"]
-MUTED, RULE = "var(--muted)", "var(--rule)"
+MUTED, EDGE = "var(--muted)", "var(--edge)"
 HIDDEN_AXIS = {"visible": False}
 
 
@@ -117,7 +117,7 @@ def _edges(pairs: Sequence[tuple[Point, Point]]) -> dict[str, Any]:
         "x": x,
         "y": y,
         "mode": "lines",
-        "line": {"color": RULE, "width": 1},
+        "line": {"color": EDGE, "width": 1},
         "hoverinfo": "skip",
         "showlegend": False,
     }
@@ -139,7 +139,7 @@ def scatter_map(groups: Mapping[str, Sequence[tuple[Point, str]]], edges: Sequen
         }
         for number, (name, members) in enumerate(groups.items())
     ]
-    layout = {"xaxis": HIDDEN_AXIS, "yaxis": HIDDEN_AXIS, "height": 520, "showlegend": True}
+    layout = {"xaxis": HIDDEN_AXIS, "yaxis": HIDDEN_AXIS, "height": 420 if size > 7 else 560, "showlegend": True}
     return {"data": [_edges(edges), *traces], "layout": layout}
 
 
@@ -178,7 +178,7 @@ def heat_map(
     shared |= {"xgap": 1, "ygap": 2, "hoverongaps": False, "hoverinfo": "text", "y": list(range(len(names)))}
     width = max(map(len, cells))
     padded = [[*row, *[("", None)] * (width - len(row))] for row in cells]
-    actions = {
+    actions: Figure = {
         "x": list(range(1, width + 1)),
         "z": [[None if weight is None else round(weight, 3) for _, weight in row] for row in padded],
         "text": [[text(action) for action, _ in row] for row in padded],

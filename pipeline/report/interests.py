@@ -46,7 +46,7 @@ def interests_section(project: Project, database: Database) -> Section:
             f"The most widely shared task is \u201c{tasks[0]['name']}\u201d, with {counted(tasks[0]['users'], 'user')}."
         )
         section.notes.append(Note(text, headline=True))
-    section.blocks.extend(_map(database, found["users"]))
+    section.blocks.extend(_map(database, found["grouped"]))
     rows = [
         [chips(t["concepts"][:8]), t["segments"], Meter(spelled(t["users"]), t["users"] / tasks[0]["users"])]
         for t in tasks
@@ -57,10 +57,12 @@ def interests_section(project: Project, database: Database) -> Section:
 
 
 def _map(database: Database, population: int) -> Iterator[Block]:
+    """Only users who have a group: the layout would put a loner beside people they have nothing in common with."""
     seeds = population if population <= MAP_USERS else MAP_USERS // (MAP_NEIGHBOURS + 1)
     users = database.table(
-        "WITH seeds AS (SELECT user_id FROM vigs WHERE rank = 1 ORDER BY md5(user_id) LIMIT $seeds)"
-        " FROM seeds UNION SELECT member_id FROM vigs JOIN seeds USING (user_id) WHERE rank <= $nearest ORDER BY 1",
+        "WITH seeds AS (SELECT user_id FROM vigs WHERE rank = 1 AND in_group ORDER BY md5(user_id) LIMIT $seeds)"
+        " FROM seeds UNION SELECT member_id FROM vigs JOIN seeds USING (user_id) WHERE rank <= $nearest AND in_group"
+        " ORDER BY 1",
         seeds=seeds,
         nearest=MAP_NEIGHBOURS,
     )["user_id"].to_pylist()
@@ -86,7 +88,7 @@ def _map(database: Database, population: int) -> Iterator[Block]:
 
     sample = f" A sample of {len(users):,} of {population:,} users." if len(users) < population else ""
     caption = (
-        "Users with like interests lie close together, and lines join each to their nearest. "
+        "Users with a group: those of like interests lie close together, and lines join each to their nearest. "
         f"Colour and shape give a user's {'true group' if by_truth else 'latest task'}.{sample}"
     )
 

@@ -14,6 +14,14 @@ MEANINGS = {
     "mse": "MSE is the mean squared gap between score and label: lower is better.",
 }
 STATUSES = {"ok": "Ok", "thin": "Too few actions", "stale": "Not seen lately", "anonymous": "Anonymous", "bot": "Bots"}
+MODELS = {
+    "stack": "A blend of models",
+    "h-ATT-BiRNN": "A network with attention",
+    "LightGBM": "Boosted trees",
+    "linear": "A weight for each sequence",
+    "counts": "Amount of use alone",
+    "guess": "The same score for all",
+}
 LISTED = 10
 BINS = 40
 
@@ -25,17 +33,18 @@ def skills_section(database: Database, task: str) -> Section:
         return database.rows(sql, task=task)
 
     section = Section(f"Skills: {task}")
-    for row in rows("FROM findings WHERE task = $task AND stage = 'train'"):
-        section.notes.append(Note(row["text"], row["warning"], headline=row["finding"] in ("signal", "baseline")))
+    board = rows(
+        "FROM leaderboard WHERE task = $task AND source = 'nightly'"
+        " ORDER BY if(metric = 'auc', -validation, validation), model"
+    )
+    section.notes.extend(_accuracy(board))
+    findings = rows("FROM findings WHERE task = $task AND stage = 'train'")
+    section.notes.extend(Note(row["text"], row["warning"]) for row in findings)
     markers = rows(f"FROM skill_markers WHERE task = $task AND rank <= {LISTED} ORDER BY rank")
     if strongest := [" → ".join(row["sequence"]) for row in markers if row["direction"] == "high"][:3]:
         section.notes.append(Note(f"The clearest signs of skill: {'; '.join(strongest)}.", headline=True))
     section.notes.extend(Note(row["reason"]) for row in rows("FROM champions WHERE task = $task"))
 
-    board = rows(
-        "FROM leaderboard WHERE task = $task AND source = 'nightly'"
-        " ORDER BY if(metric = 'auc', -validation, validation), model"
-    )
     if not board:
         section.notes.append(Note("No model has been promoted for this task yet.", warning=True))
         return section
@@ -54,6 +63,20 @@ def skills_section(database: Database, task: str) -> Section:
     return section
 
 
+def _accuracy(board: list[Row]) -> Iterator[Note]:
+    """The champion's result, for a reader who knows neither metric."""
+    results = {"champion" if row["champion"] else row["model"]: row["validation"] for row in board}
+    result, guess = results.get("champion"), results.get("guess")
+    if result is None or guess is None:
+        return
+    if board[0]["metric"] == "auc":
+        text = f"Of a skilled and an unskilled user, the model picks the skilled one {result:.1%} of the time."
+    else:
+        miss, by_guessing = spelled(result**0.5), spelled(guess**0.5)
+        text = f"A score typically misses the true label by {miss}, where guessing the mean misses by {by_guessing}."
+    yield Note(text, headline=True)
+
+
 def _leaderboard(board: list[Row], metric: str) -> Iterator[Block]:
     names = [row["model"] + " ★" * row["champion"] for row in board]
     series = {
@@ -62,9 +85,12 @@ def _leaderboard(board: list[Row], metric: str) -> Iterator[Block]:
     }
     caption = f"With 95% intervals. {MEANINGS[metric]}"
     yield Chart("Leaderboard", caption, figures.intervals(names, series, METRICS[metric]))
-    rows = [[name, row["validation"], row["test"]] for name, row in zip(names, board, strict=True)]
+    rows = [
+        [name, MODELS.get(row["model"].partition(" (version")[0], ""), row["validation"], row["test"]]
+        for name, row in zip(names, board, strict=True)
+    ]
     caption = "★ marks the champion, which scores every user. It is chosen on validation users, never on test users."
-    yield Grid(f"{METRICS[metric]} of each model", caption, ["Model", "Validation", "Test"], rows)
+    yield Grid(f"{METRICS[metric]} of each model", caption, ["Model", "What it is", "Validation", "Test"], rows)
 
 
 def _markers(markers: list[Row]) -> Iterator[Block]:
@@ -86,10 +112,9 @@ def _spread(database: Database, task: str, metric: str) -> Iterator[Block]:
         return
     bins = min(BINS, max(10, ends["n"] // 8))
     step = (ends["high"] - ends["low"]) / bins
-    found = database.table(
-        f"SELECT $low + (least(floor((score - $low) / $step), $last) + 0.5) * $step AS x, count(*) AS n {scored} GROUP BY x",
-        task=task, low=ends["low"], step=step, last=bins - 1,
-    ).to_pydict()
+    middle = "$low + (least(floor((score - $low) / $step), $last) + 0.5) * $step"
+    sql = f"SELECT {middle} AS x, count(*) AS n {scored} GROUP BY x"
+    found = database.table(sql, task=task, low=ends["low"], step=step, last=bins - 1).to_pydict()
     scale = "the chance that the user is skilled" if metric == "auc" else "on the label's own scale"
     hover = "About %{x:.3~r}: %{y:,} users<extra></extra>"
     figure = figures.bars(found["x"], found["n"], "Score", "Users", width=0.9 * step, hovertemplate=hover)

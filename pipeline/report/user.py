@@ -47,4 +47,5 @@ def _why_not(database: Database, user: str) -> str:
 
 def _file_name(user: str) -> str:
     """An id may hold anything, and two may differ only in case."""
-    return f"{re.sub(r'[^A-Za-z0-9]+', '_', user).strip('_')[:40] or 'user'}-{hashlib.sha256(user.encode()).hexdigest()[:8]}.html"
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", user).strip("_")[:40] or "user"
+    return f"{readable}-{hashlib.sha256(user.encode()).hexdigest()[:8]}.html"

@@ -39,11 +39,11 @@ def user_interests(database: Database, user: str) -> Section | None:
         text = "No other user is alike enough to be in their group."
     section.notes.append(Note(text, headline=True))
     rows = [
-        [row["member_id"], chips(row["shared"] or ()), Meter(f"{row['similarity']:.2f}", row["similarity"])]
+        [row["member_id"], chips(row["shared"] or ()), Meter(f"{row['similarity']:.3f}", row["similarity"])]
         for row in members or neighbours[:5]
     ]
     title, caption = "Their group" if members else "Their nearest users", "And the concepts that each shares with them."
-    section.blocks.append(Grid(title, caption, ["User", "Shared concepts", "Similarity"], rows))
+    section.blocks.append(Grid(title, caption, ["User", "Shared concepts", "Similarity"], rows, "full"))
     section.blocks.extend(_tasks(database, user))
     return section
 
@@ -70,7 +70,9 @@ def _read_together(database: Database, user: str, concepts: list[str]) -> list[t
     texts = database.table(
         "SELECT lower(text) AS text FROM activity WHERE user_id = $user AND day BETWEEN $first AND $last"
         f" AND text IS NOT NULL GROUP BY text ORDER BY max(timestamp) DESC, text LIMIT {TEXTS}",
-        user=user, first=min(days, default=None), last=max(days, default=None),
+        user=user,
+        first=min(days, default=None),
+        last=max(days, default=None),
     )["text"].to_pylist()
     holding = {concept: {n for n, text in enumerate(texts) if concept.lower() in text} for concept in concepts}
     overlaps = {

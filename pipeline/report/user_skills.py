@@ -41,15 +41,16 @@ def user_skills(project: Project, database: Database, score: dict[str, Any]) -> 
     tiles = {
         "Score": spelled(score["score"]),
         "Percentile": spelled(None if percentile is None else int(percentile)),
-        **{"Known label": f"{row['label']:g}" for row in labels},
+        "Known label": f"{labels[0]['label']:g}" if labels else "none",
         "Sessions": spelled(score["n_sessions"]),
         "Last seen": spelled(score["last_seen"]),
     }
     section.blocks.append(Tiles(f"By version {score['model_version']} of the model", tiles))
 
     found = explain(project, task, user)
+    notable = max((abs(sequence.effect) for sequence in found.sequences), default=0) / 10
     for verb, sign in (("Raised", 1), ("Lowered", -1)):
-        if sequences := [" → ".join(s.actions) for s in found.sequences if sign * s.effect > 0][:3]:
+        if sequences := [" → ".join(s.actions) for s in found.sequences if sign * s.effect > notable][:3]:
             section.notes.append(Note(f"{verb} most by: {'; '.join(sequences)}.", headline=True))
     section.blocks.extend(_sessions(found))
     section.blocks.append(_sequences(found))
@@ -73,7 +74,7 @@ def _sessions(found: "Explanation") -> Iterator[Block]:
     meaning = (
         "The stronger the colour, the more attention the network paid."
         if attends
-        else "Blue raises the score and orange lowers it. The champion has no network, so there is no attention to show."
+        else "Blue raises the score and orange lowers it. The champion has no network, and so no attention."
     )
     which = f" Shown are the {len(shown)} of {len(weights):,} sessions that matter most." * (len(shown) < len(weights))
     cut = f" Of a long session, the {MAP_ACTIONS} actions around its peak." * any(
@@ -130,8 +131,11 @@ def _sequences(found: "Explanation") -> Block:
 def _history(database: Database, task: str, user: str) -> Iterator[Block]:
     sql = "SELECT month, score, percentile FROM score_history WHERE task = $task AND user_id = $user ORDER BY month"
     history = database.table(sql, task=task, user=user).to_pydict()
-    if months := history["month"]:
-        figure = figures.lines({"Score": (months, history["score"])}, figures.day_axis(months, "%b %Y"), "Score")
-        figure["data"][0]["hovertext"] = [f"Percentile {spelled(rank)}" for rank in history["percentile"]]
+    months = history["month"]
+    if any(rank is not None for rank in history["percentile"]):
+        # The percentile, since a score's scale may change with the champion.
+        axis = {"title": {"text": "Percentile"}, "range": [-3, 103]}
+        figure = figures.lines({"": (months, history["percentile"])}, figures.day_axis(months, "%b %Y"), axis)
+        figure["data"][0]["hovertext"] = [f"Score {spelled(score)}" for score in history["score"]]
         more = " `prowess backfill` scores earlier months." * (len(months) == 1)
-        yield Chart("History", f"The last score of each month.{more}", figure)
+        yield Chart("History", f"As of each month's end.{more}", figure)

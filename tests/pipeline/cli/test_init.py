@@ -70,6 +70,12 @@ def test_an_event_id_that_is_only_a_code_is_not_used(init, tmp_path):
     assert load_config(tmp_path / "project").usage[0].event_id == ""
 
 
+def test_in_a_log_with_no_logins_visitors_are_the_users(init, tmp_path):
+    init("--usage", "log", log=as_csv(header=["visitor_id", "ts", "event"]))
+    (source,) = load_config(tmp_path / "project").usage
+    assert (source.user_id, source.device_id) == ("visitor_id", "")
+
+
 def test_a_user_called_null_is_pointed_out(init):
     assert "nullif(\"user_id\", 'NULL')" in init("--usage", "log", log=as_csv().replace("007", "NULL"))
 

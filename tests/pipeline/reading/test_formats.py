@@ -121,6 +121,11 @@ def test_quotes_can_be_plain_characters(tmp_path):
     assert pick(rows, "action") == ['"a', "open"]
 
 
+def test_an_object_among_envelopes_is_not_lost(tmp_path):
+    rows, rejects = read(tmp_path, as_jsonl([{"batch": RECORDS[:2]}, {"error": 429}, RECORDS[2]]))
+    assert (len(rows), pick(rejects, "record")) == (3, ['{"error": 429}'])
+
+
 def test_bad_json_lines_are_rejected(tmp_path):
     deep = '{"a":' * 101 + "1" + "}" * 101
     wide = json.dumps(RECORDS[0] | {"items": [{"a": "{["}] * 200})

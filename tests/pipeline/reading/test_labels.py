@@ -59,7 +59,7 @@ def test_a_bare_list_of_names_keeps_its_first(tmp_path):
 
 
 def test_a_workbooks_numbers_are_ids_and_its_dates_decide(tmp_path):
-    rows = [["id", "pro", "date"], [12, False, date(2024, 1, 5)], [12, True, date(2024, 2, 1)], [13, False, None]]
+    rows = [["id", "pro", "date"], [12, False, date(2024, 1, 5)], [12, True, date(2024, 2, 1)], [13, False, None, "?"]]
     assert labels(tmp_path, as_xlsx(Sheet1=rows)) == {"12": 1, "13": 0}
 
 

@@ -29,6 +29,7 @@ def ga4(name, user, index, as_type=str):
         "event_name": name,
         "event_params": params,
         "user_id": user,
+        "items": [{"item_id": "brush"}],
         "user_pseudo_id": "1234.5670",
         "batch_page_id": as_type(EPOCH * 1000),
         "batch_ordering_id": as_type(1),
@@ -100,7 +101,7 @@ SAMPLES = {
     ),
     "ga4": (
         "ga4",
-        as_jsonl([ga4("page_view", None, 1), ga4("Crop", "u", 2)]),
+        as_jsonl([ga4("page_view", None, 1), ga4("Crop", "u", 2)]).replace('"user_id": null, ', ""),
         [(None, "1234.5670", PAGE, "17"), ("u", "1234.5670", "Crop", "17")],
     ),
     "ga4 in parquet": ("ga4", as_parquet([ga4("page_view", "u", 1, int)]), [("u", "1234.5670", PAGE, "17")]),
