@@ -7,14 +7,16 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from pipeline.lake.exchange import pack
 from pipeline.lake.store import Lake
 from pipeline.lake.table import DataFile
 from pipeline.logs.tables import ACTIVITY_LOG
 from pipeline.project import Project
-from training.columns import compacted, encoded
+from training.columns import compacted, encoded, micros
 from training.hashing import hash_strings
+from training.interests.events import MINUTE
 
 STRINGS = ("user_id", "event_type", "text", "object_id")
 COLUMNS = (*STRINGS, "timestamp", "position", "rating")
@@ -24,6 +26,8 @@ TASK_ROWS = 250_000
 TASK_BYTES = 32 << 20
 # What the driver holds, to fit a modeler, learn relevance or run the study.
 SAMPLE_USERS = 2000
+# Multiplying by this odd number, 2⁶⁴ over the golden ratio, spreads every bit of a hash upward.
+MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def load_of(files: Iterable[DataFile]) -> float:
@@ -47,7 +51,7 @@ def read(lake: Lake, files: Sequence[DataFile], users: pa.ChunkedArray | None = 
 
 
 def sample(project: Project, users: pa.ChunkedArray | None = None, on_spark: bool = True) -> pa.Table:
-    """All events of `users`, or of as many users as fit in one task, who are the same from night to night."""
+    """All events of `users`, or else as many whole hours of anyone's activity as fit in one task."""
     files = project.lake.snapshot(ACTIVITY_LOG).files
     read_batch = partial(_read_sample, project.lake, users, 1 / max(load_of(files), 1))
     work = batches([file] for file in files) or [[]]
@@ -57,7 +61,15 @@ def sample(project: Project, users: pa.ChunkedArray | None = None, on_spark: boo
 
 def _read_sample(lake: Lake, users: pa.ChunkedArray | None, share: float, files: list[DataFile]) -> pa.Table:
     rows = read(lake, files, users)
-    return rows if users is not None else compacted(rows.filter(hash_strings(rows["user_id"]) / 2.0**64 <= share))
+    if users is not None:
+        return rows
+    hour = (micros(rows["timestamp"]) // (60 * MINUTE)).view(np.uint64)
+    return compacted(rows.filter(lots(hash_strings(rows["user_id"]), hour) <= share))
+
+
+def lots(user: NDArray[np.uint64], time: NDArray[np.uint64]) -> NDArray[np.float64]:
+    """A number from 0 to 1 for each pair of a user's hash and a time. It never changes, so samples hold overnight."""
+    return (user ^ time) * MIX / 2.0**64
 
 
 def sample_groups(truth: pa.Table) -> pa.Table:

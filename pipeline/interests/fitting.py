@@ -10,15 +10,18 @@ import pyarrow as pa
 from pipeline.errors import UserError
 from pipeline.fingerprint import fingerprint
 from pipeline.interests import activity
+from pipeline.interests.markers import marker_words
 from pipeline.interests.settings import InterestSettings
 from pipeline.interests.tables import LEXICON
 from pipeline.logs.tables import ACTIVITY_LOG
 from pipeline.project import Project
+from training.interests.comparisons import ByInterests, BySegments
+from training.interests.concept_maps import ConceptMaps
 from training.interests.events import Events
 from training.interests.groups import Grouping
 from training.interests.modeler import Modeler, ModelerError
 from training.interests.rama import Rama
-from training.interests.words import words
+from training.interests.segments import Segments
 
 # A fitted modeler is kept until the log is this many times larger, since a new one replays everyone.
 REFIT_GROWTH = 2
@@ -29,14 +32,16 @@ def rama_of(settings: InterestSettings) -> Rama:
 
 
 def grouping_of(settings: InterestSettings) -> Grouping:
-    return Grouping(
-        by_segments=settings.preset == "paper",
-        half_life_days=settings.half_life_days,
-        half_life_segments=settings.half_life_segments,
-        cut=settings.group_cut,
-        floor=settings.group_floor,
-        max_members=settings.max_members,
-    )
+    ours = ByInterests(settings.half_life_days, settings.half_life_segments)
+    comparison = BySegments() if settings.preset == "paper" else ours
+    return Grouping(comparison, settings.group_cut, settings.group_floor, settings.max_members)
+
+
+def find_groups(events: Events, objects: ConceptMaps, settings: InterestSettings) -> pa.Table:
+    """The replay and vigs stages in memory, for experiments on a sample of users."""
+    feedback = events.feedback(settings.relevance, settings.rating_scale)
+    segments = Segments.replay(events, objects, feedback, rama_of(settings), settings.segment_minutes)
+    return grouping_of(settings).find(segments)
 
 
 def modeler_of(project: Project) -> Modeler:
@@ -46,20 +51,6 @@ def modeler_of(project: Project) -> Modeler:
     if pretrained and (project.root / pretrained).is_dir():
         pretrained = str(project.root / pretrained)
     return Modeler(settings.modeler, pretrained, settings.topics, markers)
-
-
-def marker_words(project: Project) -> tuple[str, ...] | None:
-    """The words in the file that `interests.markers` names, if it names one."""
-    markers = project.config.interests.markers
-    if not isinstance(markers, str):
-        return None
-    try:
-        listed = tuple(sorted(set(words((project.root / markers).read_text("utf-8-sig")))))
-    except (OSError, UnicodeDecodeError) as error:
-        raise UserError(f"interests.markers: {markers} cannot be read as a UTF-8 list of words ({error}).") from None
-    if not listed:
-        raise UserError(f"interests.markers: {markers} lists no words.")
-    return listed
 
 
 def fitted_modeler(project: Project) -> tuple[Modeler, str]:

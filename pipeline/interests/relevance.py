@@ -4,14 +4,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.interests import activity
-from pipeline.interests.fitting import fitted_modeler, grouping_of, modeler_errors, rama_of
+from pipeline.interests.fitting import find_groups, fitted_modeler, modeler_errors
 from pipeline.interests.tables import RELEVANCE
 from pipeline.logs.tables import GROUPS
 from pipeline.project import Project
 from pipeline.stages import Outcome
 from training.interests.events import Events
 from training.interests.relevance import learn
-from training.interests.segments import Segments
 
 
 def relevance(project: Project) -> Outcome:
@@ -25,9 +24,7 @@ def relevance(project: Project) -> Outcome:
             objects = fitted_modeler(project)[0].model(events.texts)
 
         def find(values: dict[str, float]) -> pa.Table:
-            feedback = events.feedback(values, settings.rating_scale)
-            segments = Segments.replay(events, objects, feedback, rama_of(settings), settings.segment_minutes)
-            return grouping_of(settings).find(segments)
+            return find_groups(events, objects, settings.model_copy(update={"relevance": values}))
 
         learned = learn(start, truth.filter(pc.is_in(truth["user_id"], events.users)), find)
     if learned is None:

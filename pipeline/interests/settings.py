@@ -33,7 +33,7 @@ class InterestSettings(Section):
     """The model of `t2scm` or `semantic`, by name or as a folder. Each has an English one as its default."""
     markers: Annotated[int, Field(ge=1)] | str | None = None
     """Model these words alone: how many of the corpus's commonest to learn, or a file that lists them."""
-    topics: int = Field(100, ge=2, le=1000)
+    topics: int = Field(200, ge=2, le=1000)
     """How many topics `lda` learns."""
     relevance: dict[str, Annotated[float, Field(ge=-1, le=1)]] = RELEVANCE
     """R of each event type, below zero for negative feedback. Entries change or add to the eight ALE types."""

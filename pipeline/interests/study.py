@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from pipeline.console import console
 from pipeline.fingerprint import fingerprint
 from pipeline.interests import activity
-from pipeline.interests.fitting import grouping_of, marker_words, modeler_of, rama_of
+from pipeline.interests.fitting import find_groups, grouping_of, modeler_of
+from pipeline.interests.markers import marker_words
 from pipeline.interests.settings import MODELERS
 from pipeline.interests.tables import INTEREST_STUDY
 from pipeline.logs.tables import ACTIVITY_LOG, GROUPS
@@ -22,7 +23,6 @@ from training.interests import baselines, grading
 from training.interests.concept_maps import ConceptMaps
 from training.interests.events import MINUTE, Events, runs
 from training.interests.modeler import Modeler, ModelerError
-from training.interests.segments import Segments
 
 # Figure 2's half hours, with a finer start, then a day and a week for logs that last longer than its four hours.
 HORIZONS = (5, 10, 20, 30, 60, 90, 120, 150, 180, 210, 240, 1440, 10_080)
@@ -60,13 +60,7 @@ class Study:
 
     def rama(self, objects: ConceptMaps, **changes: Any) -> Finder:
         settings = self.project.config.interests.model_copy(update=changes)
-
-        def find(events: Events) -> pa.Table:
-            feedback = events.feedback(settings.relevance, settings.rating_scale)
-            segments = Segments.replay(events, objects, feedback, rama_of(settings), settings.segment_minutes)
-            return grouping_of(settings).find(segments)
-
-        return find
+        return partial(find_groups, objects=objects, settings=settings)
 
     def curve(self, experiment: str, variant: str, find: Finder) -> Rows:
         """Figure 2: accuracy from each user's first minutes, and last from everything."""
@@ -88,7 +82,10 @@ def _modeler(name: str, project: Project) -> Rows:
 
 
 def _tfidf(project: Project) -> Rows:
-    study, grouping = Study.open(project), replace(grouping_of(project.config.interests), by_segments=False)
+    study, grouping = (
+        Study.open(project),
+        grouping_of(project.config.interests.model_copy(update={"preset": "default"})),
+    )
     yield from study.curve("modelers", "tf-idf", baselines.tfidf)
     yield from study.curve(
         "modelers", "tf-idf with additions", partial(baselines.tfidf_with_additions, grouping=grouping)

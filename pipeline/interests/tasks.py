@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipeline.interests.activity import lots
 from pipeline.interests.tables import INTEREST_TASKS, USER_TASKS
 from pipeline.interests.vigs import read_segments, segment_buckets
 from pipeline.lake.store import Lake
@@ -45,11 +46,9 @@ def tasks(project: Project) -> Outcome:
 
 
 def _sample(lake: Lake, count: int, files: list[DataFile]) -> pa.Table:
-    """The segments with the lowest lots. A segment's lot never changes, so the sample changes little overnight."""
+    """The segments with the lowest lots."""
     segments = read_segments(lake, files)
-    lot = (hash_strings(segments.users)[segments.owner] ^ segments.start.view(np.uint64)) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    lot = lots(hash_strings(segments.users)[segments.owner], segments.start.view(np.uint64))
     drawn = np.argsort(lot, kind="stable")[:count]
     models = ConceptMaps(segments.models.features, strongest(segments.models.weights[drawn], 3 * CONCEPTS))
     return pa.table([lot[drawn], *models.to_lists()], ["lot", "concepts", "weights"])

@@ -1,6 +1,5 @@
 """The vigs stage: Virtual Interest Groups from segment models. Each bucket of users is a block, and a Spark task."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -19,7 +18,8 @@ from pipeline.logs.tables import GROUPS
 from pipeline.project import Project
 from pipeline.stages import Outcome
 from training.interests import grading, terms
-from training.interests.groups import Grouping, Space
+from training.interests.blocks import Blocks, Space
+from training.interests.groups import Grouping
 from training.interests.segments import Segments
 
 
@@ -54,17 +54,17 @@ class Job:
         return self._leave(terms.shared_terms(self._stream(counts)))
 
     def weigh(self, space: tuple[Parcel, int], files: list[DataFile]) -> Parcel:
-        return self._leave(self.grouping.weigh(read_segments(self.scratch.lake, files), self._space(*space)))
+        return self._leave(self.grouping.comparison.weigh(read_segments(self.scratch.lake, files), self._space(*space)))
 
     def match(self, space: tuple[Parcel, int], blocks: list[Parcel], work: tuple[Parcel, int]) -> Parcel:
         block, first = self.scratch.open(work[0]), work[1]
-        return self._leave(self.grouping.match(block, first, partial(self._stream, blocks), self._space(*space)))
+        return self._leave(self.grouping.match(block, first, self._stream(blocks), self._space(*space)))
 
     def rank(
         self, space: tuple[Parcel, int], blocks: list[Parcel], truth: tuple[DataFile, ...], parcel: Parcel
     ) -> Ranked:
         lake, block = self.scratch.lake, self.scratch.open(parcel)
-        rows = self.grouping.rank(block, partial(self._stream, blocks), self._space(*space))
+        rows = self.grouping.rank(block, self._stream(blocks), self._space(*space))
         sizes = np.bincount(rows["user_id"].combine_chunks().indices, rows["in_group"].to_numpy(), len(block))
         groups = lake.read(GROUPS, truth)
         tally = grading.tally(rows, groups) | {"active": pc.is_in(groups["user_id"], block["user_id"]).to_numpy()}
@@ -75,8 +75,8 @@ class Job:
     def _leave(self, rows: pa.Table) -> Parcel:
         return self.scratch.send([(None, rows)])[0]
 
-    def _stream(self, parcels: list[Parcel]) -> Iterator[pa.Table]:
-        return map(self.scratch.open, parcels)
+    def _stream(self, parcels: list[Parcel]) -> Blocks:
+        return Blocks(lambda: map(self.scratch.open, parcels))
 
     def _space(self, vocabulary: Parcel, population: int) -> Space:
         return Space(self.scratch.open(vocabulary), population)

@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from pipeline.interests.activity import COLUMNS
+from pipeline.interests.buckets import MAP_FEATURES
 from pipeline.interests.fitting import rama_of
-from pipeline.interests.replay import MAP_FEATURES, replay
+from pipeline.interests.replay import replay
 from pipeline.interests.tables import CONCEPT_MAPS, SEGMENT_MODELS
 from pipeline.logs.tables import ACTIVITY_LOG
 from pipeline.project import Project

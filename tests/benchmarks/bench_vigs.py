@@ -26,7 +26,8 @@ from pipeline.project import Project
 from tests.benchmarks.memory import peak_memory
 from tests.benchmarks.resampled_activity import resample
 from tests.pipeline.interests.logs import TOML, deliver
-from training.interests.groups import NEIGHBOURS, Space
+from training.interests.blocks import Space
+from training.interests.groups import NEIGHBOURS
 from training.interests.search import nearest
 
 USERS, EVENTS_EACH = 100_000, 12
@@ -35,7 +36,7 @@ PEER_QUERIES = 4000
 
 def search_block(scratch, space, blocks, block):
     def vectors(parcel):
-        return space.matrix(scratch.open(parcel), "own")
+        return space.vectors(scratch.open(parcel), "own")
 
     first = sum(parcel.rows for parcel in blocks[: blocks.index(block)])
     members, _ = nearest(vectors(block), first, map(vectors, blocks), NEIGHBOURS)
@@ -83,7 +84,7 @@ def run():
             found = project.map(partial(search_block, scratch, space, blocks), blocks, "Searching")
             seconds = time.perf_counter() - start
             ours = scratch.receive(found)["member"].to_numpy().reshape(-1, NEIGHBOURS)
-            vectors = vstack([space.matrix(scratch.open(block), "own") for block in blocks], "csr")
+            vectors = vstack([space.vectors(scratch.open(block), "own") for block in blocks], "csr")
     queries = np.random.default_rng(0).choice(population, PEER_QUERIES, replace=False)
     peer_seconds, theirs = brute_force(vectors, queries, project.cores)
     share = recall(vectors, queries, ours, theirs)

@@ -47,8 +47,9 @@ def sparse(data: NDArray, columns: NDArray, offsets: NDArray, width: int) -> csr
     return csr_array(parts, shape=(len(offsets) - 1, width))
 
 
-def unit_rows(matrix: csr_array) -> csr_array:
-    scale = 1 / np.maximum(row_norms(matrix), 1e-30)
+def unit_rows(matrix: csr_array, lengths: NDArray | float = 1) -> csr_array:
+    """Each row scaled to a length of 1, or of `lengths`."""
+    scale = lengths / np.maximum(row_norms(matrix), 1e-30)
     return sparse(matrix.data * scale[rows_of(matrix)], matrix.indices, matrix.indptr, matrix.shape[1])
 
 

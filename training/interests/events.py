@@ -13,6 +13,7 @@ from training.columns import codes, encoded, micros
 from training.interests.event_types import type_key
 
 MINUTE = 60_000_000
+DAY = 1440 * MINUTE
 RATED_TYPE = "assess"
 
 

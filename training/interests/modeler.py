@@ -34,7 +34,7 @@ class ModelerError(Exception):
 class Modeler:
     name: str = "tf"
     pretrained: str | None = None
-    topics: int = 100
+    topics: int = 200
     markers: int | tuple[str, ...] | None = None
     """How many marker words to learn, or the words themselves."""
     words: pa.StringArray | None = field(default=None, repr=False)

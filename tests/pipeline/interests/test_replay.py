@@ -51,7 +51,8 @@ def test_types_are_matched_loosely_and_what_is_skipped_is_shown(replayed):
 
 
 def test_a_log_with_no_known_type_says_what_to_do(replayed):
-    assert "[interests.relevance]" in replayed(("ann", 0, "Scroll", "fish"))[1].problems[0]
+    with pytest.raises(UserError, match=r"\[interests\.relevance\].*'scroll'"):
+        replayed(("ann", 0, "Scroll", "fish"))
 
 
 def test_a_discard_weakens_an_interest(replayed):
@@ -92,6 +93,7 @@ events = st.tuples(
 @given(st.lists(st.tuples(events, st.integers(0, 2), st.booleans()), min_size=5, max_size=30))
 def test_night_by_night_equals_one_replay_and_the_formulas(make_project, plan):
     """Each event arrives on one of three nights, however late, and may be withdrawn on a fourth."""
+    plan = [(("eve", 0, "Search", "dam"), 0, False), *plan]
     rows = activity(*(event for event, _, _ in plan))
     nightly, whole = (make_project(TOML + "new_features = 2") for _ in range(2))
     for night in range(3):

@@ -66,6 +66,12 @@ def test_a_user_who_changes_topic_changes_group(make_project, in_process):
     assert groups["mover"] == {"cy", "dee"} and groups["ann"] == {"bob"}
 
 
+def test_a_user_who_moves_to_a_topic_of_their_own_leaves_the_old_group(make_project, in_process):
+    events = *searching(DAMS, "ann bob mover"), *searching(FILMS, "mover", 60 * DAY)
+    deliver(project := make_project(TOML), activity(*events))
+    assert grouped(project)[1] == {"ann": {"bob"}, "bob": {"ann"}, "mover": set()}
+
+
 def test_interests_never_fade_by_the_clock(make_project, in_process):
     deliver(project := make_project(TOML), activity(*searching(DAMS, "old", -9000 * DAY), *searching(DAMS, "new")))
     assert grouped(project)[1] == {"old": {"new"}, "new": {"old"}}

@@ -20,9 +20,10 @@ DEFAULT = "Xenova/all-MiniLM-L6-v2"
 FILES = ("onnx/model.onnx", "tokenizer.json")
 MAX_TOKENS = 128
 BATCH = 32
-NEAREST = 10
+# More words, or more weight on them, blur neighbouring topics.
+NEAREST = 3
 # The nearby words together, against 1 for the text's own.
-MEANING = 1.0
+MEANING = 0.3
 
 
 @cache
