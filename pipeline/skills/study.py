@@ -84,5 +84,5 @@ def _study(project: Project, task: str, key: str) -> Study:
     owner = f"study-{os.getpid()}"
     examples = gather(project, task, representation.vocabulary, owner, lambda work, items, _: list(map(work, items)))
     grid = GRIDS[settings.study]
-    grid = replace(grid, network=replace(grid.network, effort=settings.effort))
+    grid = replace(grid, network=replace(grid.network, effort=grid.network.effort * settings.effort))
     return Study(Features(examples.histories, representation, {}), examples.labels, examples.metric, grid)

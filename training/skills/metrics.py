@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 Metric = Literal["auc", "mse"]
 Floats = NDArray[np.float64]
@@ -33,9 +33,9 @@ def terms(metric: Metric, labels: Floats, scores: Floats) -> Floats:
     positive = labels > 0
     if positive.all() or not positive.any():
         return np.array([np.nan])
-    ranks, share, wins = stats.rankdata(scores), positive.mean(), np.empty(len(labels))
-    wins[positive] = (ranks[positive] - stats.rankdata(scores[positive])) / (~positive).sum()
-    wins[~positive] = 1 - (ranks[~positive] - stats.rankdata(scores[~positive])) / positive.sum()
+    share, wins = positive.mean(), np.empty(len(labels))
+    wins[positive] = _share_below(scores[~positive], scores[positive])
+    wins[~positive] = 1 - _share_below(scores[positive], scores[~positive])
     auc = wins[positive].mean()
     return auc + (wins - auc) / np.where(positive, share, 1 - share)
 
@@ -63,10 +63,16 @@ def p_better(metric: Metric, labels: Floats, scores: Floats, rival: Floats) -> f
         return 1.0
     if lead.std() < 1e-12:
         return 0.0 if lead.mean() > 1e-9 else 1.0
-    return float(special.stdtr(len(lead) - 1, -lead.mean() / stats.sem(lead)))
+    return float(special.stdtr(len(lead) - 1, -lead.mean() / lead.std(ddof=1) * np.sqrt(len(lead))))
 
 
 def calibration(labels: Floats, scores: Floats, bins: int = 10) -> list[tuple[float, float, int]]:
     """(mean score, mean label, users) for equal groups of users, from the lowest scores to the highest."""
     groups = np.array_split(np.argsort(scores, kind="stable"), max(1, min(bins, len(scores) // 10)))
     return [(float(scores[group].mean()), float(labels[group].mean()), len(group)) for group in groups]
+
+
+def _share_below(others: Floats, scores: Floats) -> Floats:
+    """For each score, the share of `others` below it, with half of those that equal it."""
+    ordered = np.sort(others)
+    return (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right")) / (2 * len(others))

@@ -44,8 +44,11 @@ class Grid:
 
 
 GRIDS = {
-    # The compact network, without the inputs and the second loss that the paper's lacks.
-    "quick": Grid((1, 5, 50), replace(PRESETS["compact"], context=False, session_loss=0.0), (PRESETS["compact"].l2,)),
+    # The compact network, without the inputs and the second loss that the paper's lacks. Twelve are
+    # trained, so each gets half a night's steps.
+    "quick": Grid(
+        (1, 5, 50), replace(PRESETS["compact"], context=False, session_loss=0.0, effort=0.5), (PRESETS["compact"].l2,)
+    ),
     "paper": Grid((*range(1, 11), 50), PRESETS["paper"], PAPER_L2S),
 }
 

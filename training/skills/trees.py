@@ -4,13 +4,17 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
 from training.skills.metrics import Floats, Metric
 from training.skills.splits import FOLDS, fit_and_stop
+
+# LightGBM is imported where it is used: it brings scikit-learn, which is slow to load for one linear score.
+if TYPE_CHECKING:
+    import lightgbm
 
 # One thread: sums then never depend on the machine's cores, and folds run side by side instead.
 REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "seed": 0, "verbose": -1}
@@ -30,7 +34,9 @@ class Trees:
     """The first fold's loss on the users it stopped on, round by round."""
 
     @cached_property
-    def boosters(self) -> list[lightgbm.Booster]:
+    def boosters(self) -> "list[lightgbm.Booster]":
+        import lightgbm
+
         return [lightgbm.Booster(model_str=text) for text in self.texts]
 
     def predict_fold(self, fold: int, features: NDArray[np.float32]) -> Floats:
@@ -46,6 +52,8 @@ def fit_trees(
     metric: Metric, features: NDArray[np.float32], labels: Floats, seeds: NDArray[np.uint64], base: Floats | None = None
 ) -> Trees:
     """Fold k's model neither fits nor stops on fold k. With `base`, the trees learn what those predictions miss."""
+    import lightgbm
+
     parameters = REPEATABLE | {
         "objective": "binary" if metric == "auc" else "l2",
         "learning_rate": 0.05,
