@@ -6,14 +6,15 @@ cd "$(dirname "$0")/.."
 has() { command -v "$1" >/dev/null 2>&1; }
 install() { .venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt "$@"; }
 
+# The pins were tested on 3.11, and the newest Python is the likeliest to lack a wheel.
 make_environment() {
-    for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
-        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    for python in ${PYTHON:-python3.11 python3.12 python3.13 python3}; do
+        if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             "$python" -m venv --clear .venv
             return
         fi
     done
-    echo "prowess needs Python 3.11 or later. Install it, or name it: make setup PYTHON=/path/to/python" >&2
+    echo "prowess needs Python 3.11 or later, with its venv module. Install it, or name it: make setup PYTHON=/path/to/python" >&2
     exit 1
 }
 

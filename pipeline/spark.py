@@ -95,7 +95,7 @@ def map_tasks(spark: "SparkSession", work: Callable[[Item], Result], items: Sequ
     # These stay pickled until the task can import our code, and each task opens its own share alone.
     pickled_work = cloudpickle.dumps(partial(_work_through, work))
     shares = [cloudpickle.dumps(items[task::count]) for task in range(count)]
-    install = None if context.master.startswith("local") else installer()
+    install = None if str(context.master).startswith("local") else installer()
 
     def run_share(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if install:

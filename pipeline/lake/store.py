@@ -100,7 +100,8 @@ class Lake:
         check(self.filesystem, table, add)
         touched = {file.partition or "" for file in (*add, *remove)}
         now = int(time.time() * 1000)
-        actions = [RemoveAction(file.path, True, now) for file in remove] + [_added(table, file, now) for file in add]
+        actions: list[Any] = [RemoveAction(file.path, True, now) for file in remove]
+        actions += [_added(table, file, now) for file in add]
         schema, partition_by = Schema.from_arrow(table.schema), [table.partition] if table.partition else None
         for _ in range(COMMIT_ATTEMPTS):
             log, current = self._open(table)
@@ -183,7 +184,7 @@ class Lake:
         return log, Snapshot(table, log.version(), tuple(files), note["state"], f"{log.metadata().id}@{log.version()}")
 
 
-def _added(table: Table, file: DataFile, now: int) -> Any:
+def _added(table: Table, file: DataFile, now: int) -> AddAction:
     stats: dict[str, Any] = {"numRecords": file.rows}
     if file.latest:
         stats["maxValues"] = {table.clock: file.latest.isoformat(timespec="milliseconds")}

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -16,6 +16,14 @@ from pipeline.lake.table import DataFile, Snapshot
 from pipeline.logs.kinds import ACTIVITY, USAGE, Log
 from pipeline.logs.tables import FILES, REJECTS
 from pipeline.project import Project
+
+
+class Contents(NamedTuple):
+    """What a load was found to hold."""
+
+    read: int
+    rejected: int
+    days: Sequence[date]
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,13 @@ class Entry:
     read: int = 0
     rejected: int = 0
     days: Sequence[date] = ()
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(self.read, self.rejected, self.days)
+
+    def holding(self, contents: Contents) -> "Entry":
+        return replace(self, **contents._asdict())
 
 
 @dataclass(frozen=True)
@@ -64,7 +79,7 @@ class Ledger:
                     continue
                 entry = replace(entry, current=False)
             if copy := by_load.get(entry.load):
-                entry = replace(entry, read=copy.read, rejected=copy.rejected, days=copy.days)
+                entry = entry.holding(copy.contents)
             kept.append(entry)
         return Ledger(tuple(sorted([*kept, *by_file.values()], key=lambda entry: (entry.file, entry.load))))
 
@@ -98,7 +113,7 @@ def finish_commits(project: Project) -> None:
     lake = project.lake
     with project.lock("ledger"):
         for log in (USAGE, ACTIVITY):
-            pending = lake.snapshot(log.table).state.get("pending")
+            pending = lake.snapshot(log.table).state.get("pending", {})
             for table in (REJECTS, FILES) if pending else ():
                 state = lake.snapshot(table).state
                 if state.get(log.name) != pending["id"]:

@@ -116,7 +116,7 @@ def _marked(rows: pa.Table, log: Log) -> pa.Table:
 
     # Only rows that share their instant can be copies, which in most logs spares most of the work.
     fresh = changes(times)
-    instants, tied = np.cumsum(fresh), ~(fresh & np.roll(fresh, -1))
+    instants, tied = np.cumsum(fresh, dtype=np.int64), ~(fresh & np.roll(fresh, -1))
     duplicate, first = np.zeros(len(rows), bool), np.arange(len(rows))
     has_id = rows["event_id"].is_valid().to_numpy()
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +30,7 @@ def session_rules(config: Config) -> Rules:
     """The configured rules, with the noise that the sources' presets list."""
     settings = config.sessions.model_dump(exclude={"drop_users"})
     noise = {*settings["drop_actions"], *(action for source in config.usage for action in source.noise)}
-    return Rules(**settings | {"drop_actions": sorted(noise)})
+    return replace(Rules(**settings), drop_actions=sorted(noise))
 
 
 def sessionize(project: Project) -> Outcome:

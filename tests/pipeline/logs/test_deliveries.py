@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import pytest
 
-from pipeline.logs import ingest, sessionize
+from pipeline.logs import loading, sessionize
 from pipeline.logs.counts import row_counts
 from pipeline.logs.kinds import USAGE
 from tests.pipeline.logs.plain import SOURCE, Event, deliver, load, plain_sessions, stored_sessions, tables
@@ -73,7 +73,7 @@ def test_any_delivery_gives_the_tables_of_one_clean_load(make_project, in_proces
 
     if seed >= 6:
         # Days that need several tasks, and loads that need several batches.
-        monkeypatch.setattr(ingest, "DAY_ROWS", 10)
+        monkeypatch.setattr(loading, "DAY_ROWS", 10)
         monkeypatch.setattr(sessionize, "BATCH_EVENTS_PER_CORE", 5)
     for name, rows in random_deliveries(draw, events, with_ids):
         deliver(messy.root, name, rows)
