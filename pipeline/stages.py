@@ -150,7 +150,7 @@ STAGES = (
         reads=("activity_log", "groups"),
         writes=("relevance", "lexicon"),
         settings=("interests",),
-        watch="pipeline.interests.fitting:marker_words",
+        watch="pipeline.interests.markers:marker_words",
     ),
     Stage(
         "replay",
@@ -161,7 +161,7 @@ STAGES = (
         reads=("activity_log", "relevance"),
         writes=("segment_models", "concept_maps", "replayed_days", "lexicon"),
         settings=("interests",),
-        watch="pipeline.interests.fitting:marker_words",
+        watch="pipeline.interests.markers:marker_words",
     ),
     Stage(
         "vigs",

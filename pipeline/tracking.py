@@ -128,7 +128,9 @@ class Tracking:
         with FileLock(self.folder / "store.lock"):
             if found := client.get_experiment_by_name(name):
                 return found.experiment_id
-            return client.create_experiment(name, None if self._over_http else f"{self._artifacts}/{kind}")
+            # Without this tag MLflow's UI lays an experiment out for traces of language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return client.create_experiment(name, None if self._over_http else f"{self._artifacts}/{kind}", tags)
 
     @contextmanager
     def run(

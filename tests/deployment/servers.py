@@ -118,7 +118,7 @@ class Cluster:
     """A standalone master and two workers of one core, whose Python has the libraries but not this checkout."""
 
     def __init__(self, folder):
-        from pipeline.java import QUICK_START, find_java, options
+        from pipeline.java import find_java, options
 
         find_java()
         port, self.ui = free_port(), free_port()
@@ -130,7 +130,7 @@ class Cluster:
         self.python.chmod(0o755)
         self.settings = (
             f'[spark]\nmaster = "{self.url}"\n[spark.conf]\n"spark.pyspark.python" = "{self.python}"\n'
-            f'"spark.executor.extraJavaOptions" = "{QUICK_START}"\n"spark.executor.memory" = "512m"\n'
+            f'"spark.executor.extraJavaOptions" = {json.dumps(options())}\n"spark.executor.memory" = "512m"\n'
             f'"spark.hadoop.fs.s3a.secret.key" = "{PASSWORD}"\n'
         )
         home = Path(pyspark.__file__).parent
