@@ -75,9 +75,10 @@ class StockNetwork(nn.Module):
 
     def embedder(self):
         table = self.embedding.weight.to(self.dtype)
+        drop = partial(F.dropout, p=self.settings.embedding_dropout, training=self.training)
         if self.settings.dropout_per_token:
-            return lambda actions: self.drop(F.embedding(actions, table))
-        return partial(F.embedding, weight=self.drop(table))
+            return lambda actions: drop(F.embedding(actions, table))
+        return partial(F.embedding, weight=drop(table))
 
     def encode(self, embed, histories, starts, lengths):
         device, steps = self.regression.weight.device, np.arange(lengths.max())[:, None]

@@ -104,7 +104,7 @@ class Descent:
         """The loss, then each weight's gradient."""
         objective = self.objective
         batch = make_batch(objective.histories, sample, objective.encoder.n_context, objective.reads_neighbours)
-        loss = objective.loss(batch.to(self.device), Mode(self.dtype, self.settings.dropout, random))
+        loss = objective.loss(batch.to(self.device), Mode(self.dtype, True, random))
         gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
         return [loss.detach(), *(gradient.contiguous() for gradient in gradients)]
 

@@ -21,16 +21,16 @@ class Mode:
     """How to run one pass. Threads share a network, so each brings its own random numbers."""
 
     dtype: torch.dtype = torch.float32
-    dropout: float = 0.0
+    training: bool = False
     random: np.random.Generator | None = None
     """None leaves dropout to torch, whose generator is the quicker on a GPU and far the slower on a CPU."""
 
-    def drop(self, values: Tensor) -> Tensor:
-        if not self.dropout or self.random is None:
-            return F.dropout(values, self.dropout)
+    def drop(self, values: Tensor, rate: float) -> Tensor:
+        if not (self.training and rate) or self.random is None:
+            return F.dropout(values, rate, self.training)
         draws = self.random.bit_generator.random_raw(values.numel() // 4 + 1).view(np.uint16)[: values.numel()]
-        kept = torch.from_numpy(draws >= round(self.dropout * 2**16)).view(torch.uint8).view_as(values)
-        return values * kept.to(values.dtype).mul_(1 / (1 - self.dropout))
+        kept = torch.from_numpy(draws >= round(rate * 2**16)).view(torch.uint8).view_as(values)
+        return values * kept.to(values.dtype).mul_(1 / (1 - rate))
 
 
 def uniform(*shape: int, fan_in: int) -> nn.Parameter:
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
     def __init__(self, settings: NetworkSettings, n_actions: int, timed: bool, named: bool = False) -> None:
         super().__init__()
         size, units = settings.embedding_size, settings.hidden_size
-        self.dropout_per_token = settings.dropout_per_token
+        self.dropout, self.dropout_per_token = settings.embedding_dropout, settings.dropout_per_token
         self.n_context = 1 + timed if settings.context else 0
         # Small, so that an action that training never meets stays close to no input at all.
         self.embeddings = nn.Parameter(0.3 * torch.randn(n_actions, size))
@@ -77,9 +77,9 @@ class Encoder(nn.Module):
             pieces = self.pieces.index_select(0, batch.actions)
             vectors = vectors + (F.embedding(pieces, self.piece_embeddings) * (pieces > 0)[..., None]).sum(dim=1)
         vectors = vectors.to(mode.dtype)
-        if self.dropout_per_token and mode.dropout:
+        if self.dropout_per_token and mode.training:
             vectors, inputs = F.embedding(inputs, vectors), torch.arange(len(inputs), device=inputs.device)
-        vectors, inputs = mode.drop(vectors), inputs[:, None]
+        vectors, inputs = mode.drop(vectors, self.dropout), inputs[:, None]
         if self.context is not None:
             inputs = torch.cat([inputs, len(vectors) + batch.context], dim=1)
             vectors = torch.cat([vectors, self.context.to(mode.dtype)])

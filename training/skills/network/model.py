@@ -30,16 +30,17 @@ class Output(NamedTuple):
 class Attention(nn.Module):
     """The energy `v . tanh(W h + b)` of Equations 11 and 14."""
 
-    def __init__(self, size: int, attention_size: int) -> None:
+    def __init__(self, size: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self.hidden = nn.Linear(size, attention_size)
-        self.energy = nn.Linear(attention_size, 1, bias=False)
+        self.dropout = settings.dropout
+        self.hidden = nn.Linear(size, settings.attention_size)
+        self.energy = nn.Linear(settings.attention_size, 1, bias=False)
         nn.init.zeros_(self.energy.weight)  # Attention starts as a mean. Random favourites only help it overfit.
 
     def forward(self, values: Tensor, mode: Mode) -> Tensor:
         """(n, size) -> (n,)"""
         hidden = F.linear(values, self.hidden.weight.to(values.dtype), self.hidden.bias.to(values.dtype))
-        return mode.drop(hidden).tanh().float() @ self.energy.weight[0]
+        return mode.drop(hidden, self.dropout).tanh().float() @ self.energy.weight[0]
 
 
 class Counts(nn.Module):
@@ -71,8 +72,8 @@ class Network(nn.Module):
         self.settings, self.n_actions, self.timed, self.named = settings, n_actions, timed, named
         size = 2 * settings.hidden_size
         self.encoder = Encoder(settings, n_actions, timed, named)
-        self.action_attention = Attention(size, settings.attention_size) if settings.action_attention else None
-        self.session_attention = Attention(size, settings.attention_size) if settings.session_attention else None
+        self.action_attention = Attention(size, settings) if settings.action_attention else None
+        self.session_attention = Attention(size, settings) if settings.session_attention else None
         self.regression = nn.Linear(size, 1)
         self.session_regression = nn.Linear(size, 1) if settings.session_loss else None
         self.length = nn.Parameter(torch.zeros(size)) if settings.context else None
@@ -87,7 +88,7 @@ class Network(nn.Module):
         sessions = sum_by_window(states, alpha, batch.packing)
         if self.length is not None:
             sessions = sessions + (batch.lengths.log() - self.count_means[-1])[:, None] * self.length
-        sessions = mode.drop(sessions)
+        sessions = mode.drop(sessions, self.settings.dropout)
 
         members = batch.members.clamp(min=0)
 
@@ -99,7 +100,7 @@ class Network(nn.Module):
         users = torch.bmm(beta[:, None], F.embedding(members, sessions))[:, 0]  # Equation 13
         if self.counts is not None:
             users = self.counts(users, batch.counts, self.count_means)
-        scores = self.regression(mode.drop(users).relu())[:, 0]  # Equation 6
+        scores = self.regression(mode.drop(users, self.settings.dropout).relu())[:, 0]  # Equation 6
         return Output(scores, alpha, beta, self.session_regression and by_member(self.session_regression(sessions)))
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

@@ -27,6 +27,7 @@ class NetworkSettings:
     scoring_draws: int = 1
 
     dropout: float = 0.2
+    embedding_dropout: float = 0.1
     dropout_per_token: bool = False
     """False draws the embeddings' dropout once for each distinct action, which can then be projected once."""
     session_loss: float = 1.0
@@ -66,6 +67,7 @@ PRESETS = {
         scoring_sessions=20,
         scoring_draws=5,
         dropout=0.5,
+        embedding_dropout=0.5,
         dropout_per_token=True,
         session_loss=0.0,
         l2=1e-4,

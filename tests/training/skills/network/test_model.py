@@ -76,8 +76,8 @@ def test_bfloat16_stays_close_to_float32(device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_projecting_each_token_matches_nn_lstm(device):
-    network = random_network(context=False, dropout_per_token=True)
-    assert_matches_stock(network, random_histories(), Mode(dropout=1e-12), device)
+    network = random_network(context=False, dropout_per_token=True, dropout=0, embedding_dropout=0)
+    assert_matches_stock(network, random_histories(), Mode(training=True), device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
