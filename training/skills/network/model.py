@@ -39,8 +39,7 @@ class Attention(nn.Module):
 
     def forward(self, values: Tensor, mode: Mode) -> Tensor:
         """(n, size) -> (n,)"""
-        hidden = F.linear(values, self.hidden.weight.to(values.dtype), self.hidden.bias.to(values.dtype))
-        return mode.drop(hidden, self.dropout).tanh().float() @ self.energy.weight[0]
+        return mode.drop(_linear(self.hidden, values), self.dropout).tanh().float() @ self.energy.weight[0]
 
 
 class Counts(nn.Module):
@@ -67,11 +66,15 @@ class Network(nn.Module):
     label_scale: Tensor
     count_means: Tensor
 
-    def __init__(self, settings: NetworkSettings, n_actions: int, timed: bool = False, named: bool = False) -> None:
+    def __init__(
+        self, settings: NetworkSettings, n_actions: int, timed: bool = False, pretrained: bool = False
+    ) -> None:
         super().__init__()
-        self.settings, self.n_actions, self.timed, self.named = settings, n_actions, timed, named
+        self.settings, self.n_actions, self.timed, self.pretrained = settings, n_actions, timed, pretrained
         size = 2 * settings.hidden_size
-        self.encoder = Encoder(settings, n_actions, timed, named)
+        self.encoder = Encoder(settings, n_actions, timed, named=pretrained)
+        # Pretraining keeps the two directions apart, so a layer is added in which they meet.
+        self.mixing = nn.Linear(size, size) if pretrained else None
         self.action_attention = Attention(size, settings) if settings.action_attention else None
         self.session_attention = Attention(size, settings) if settings.session_attention else None
         self.regression = nn.Linear(size, 1)
@@ -84,6 +87,8 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch, mode: Mode) -> Output:
         states = self.encoder(batch, mode).flatten(1)
+        if self.mixing is not None:
+            states = states + _linear(self.mixing, states).relu()
         alpha = softmax_by_window(_energies(self.action_attention, states, mode), batch.packing)
         sessions = sum_by_window(states, alpha, batch.packing)
         if self.length is not None:
@@ -105,7 +110,7 @@ class Network(nn.Module):
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What JSON can hold, and the weights."""
-        inputs = {"n_actions": self.n_actions, "timed": self.timed, "named": self.named}
+        inputs = {"n_actions": self.n_actions, "timed": self.timed, "pretrained": self.pretrained}
         config = {"format": FORMAT, "settings": asdict(self.settings), "inputs": inputs}
         return config, {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
 
@@ -120,6 +125,11 @@ class Network(nn.Module):
 def check_format(config: dict[str, Any]) -> None:
     if config["format"] != FORMAT:
         raise ValueError(f"This network has format {config['format']}, and prowess reads {FORMAT}. Train it again.")
+
+
+def _linear(layer: nn.Linear, values: Tensor) -> Tensor:
+    """In the precision of `values`."""
+    return F.linear(values, layer.weight.to(values.dtype), layer.bias.to(values.dtype))
 
 
 def _energies(attention: Attention | None, values: Tensor, mode: Mode) -> Tensor:

@@ -74,8 +74,8 @@ def fit(
 
 
 def planned_steps(settings: NetworkSettings, n_users: int) -> int:
-    """Eight passes over the users. Few users still need some hundreds of steps, and many need no more than 4,000."""
-    steps = settings.steps or min(max(8 * n_users / settings.batch_size, 400), 4000)
+    """Four passes over the users. Few users still need some hundreds of steps, and many need no more than 4,000."""
+    steps = settings.steps or min(max(4 * n_users / settings.batch_size, 400), 4000)
     return math.ceil(settings.effort * steps)
 
 
@@ -91,7 +91,7 @@ def _new_network(
 
 def _around(pretrained: Pretrained, settings: NetworkSettings) -> Network:
     shared = {name: getattr(pretrained.settings, name) for name in ("embedding_size", "hidden_size", "context")}
-    network = Network(replace(settings, **shared), len(pretrained.names), pretrained.timed, named=True)
+    network = Network(replace(settings, **shared), len(pretrained.names), pretrained.timed, pretrained=True)
     network.encoder.load_state_dict(pretrained.encoder.state_dict())
     return network
 
