@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.console import counted
+from pipeline.interests.tables import VIGS
 from pipeline.project import Project
 from pipeline.query.database import Database
 from pipeline.report import figures
@@ -24,7 +25,9 @@ def interests_section(project: Project, database: Database) -> Section:
         "SELECT count(*) AS users, count(*) FILTER (size > 0) AS grouped, median(size) FILTER (size > 0) AS size"
         " FROM (SELECT count(*) FILTER (in_group) AS size FROM vigs GROUP BY user_id)"
     )
-    if not found["grouped"]:
+    if project.lake.snapshot(VIGS).version < 0:
+        section.notes.append(Note("There are no groups yet. A run finds them.", warning=True))
+    elif not found["grouped"]:
         section.notes.append(Note("No two users share enough interests to form a group.", headline=True))
     else:
         counts = (project.lake.read_note("vigs") or {}).get("counts", {})
@@ -89,7 +92,7 @@ def _map(database: Database, population: int) -> Iterator[Block]:
     sample = f" A sample of {len(users):,} of {population:,} users." if len(users) < population else ""
     caption = (
         "Users with a group: those of like interests lie close together, and lines join each to their nearest. "
-        f"Colour and shape give a user's {'true group' if by_truth else 'latest task'}.{sample}"
+        f"Colour and shape give a user's {'true group' if by_truth else 'latest task'}; hover to see it.{sample}"
     )
 
     def chart(named: bool) -> Chart:
@@ -110,4 +113,15 @@ def _lay_out(users: list[str], pairs: list[dict]) -> list[figures.Point]:
         distances[one, other] = distances[other, one] = min(distances[one, other], max(1 - pair["similarity"], 0))
     perplexity = min(12, len(users) / 3)
     tsne = TSNE(perplexity=perplexity, metric="precomputed", init="random", max_iter=450, random_state=0, n_jobs=1)
-    return [(round(x, 2), round(y, 2)) for x, y in tsne.fit_transform(distances).tolist()]
+    return _spread_out(tsne.fit_transform(distances))
+
+
+def _spread_out(points: np.ndarray) -> list[figures.Point]:
+    """t-SNE piles close users on one spot. Each moves to a cell of its own in a honeycomb, as near as can be."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    rows = max(18, round(2 * len(points) ** 0.5))
+    cells = np.array([(column + row % 2 / 2, row) for row in range(rows) for column in range(2 * rows)])
+    scaled = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9) * (cells.max(axis=0) - 4) + 2
+    return [(x, y) for x, y in cells[linear_sum_assignment(cdist(scaled, cells, "sqeuclidean"))[1]].tolist()]

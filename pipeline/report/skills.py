@@ -46,7 +46,7 @@ def skills_section(database: Database, task: str) -> Section:
     section.notes.extend(Note(row["reason"]) for row in rows("FROM champions WHERE task = $task"))
 
     if not board:
-        section.notes.append(Note("No model has been promoted for this task yet.", warning=True))
+        section.notes.append(Note("This task has no champion yet. A run trains one.", warning=True))
         return section
     metric = board[0]["metric"]
     statuses = {
@@ -86,11 +86,11 @@ def _leaderboard(board: list[Row], metric: str) -> Iterator[Block]:
     caption = f"With 95% intervals. {MEANINGS[metric]}"
     yield Chart("Leaderboard", caption, figures.intervals(names, series, METRICS[metric]))
     rows = [
-        [name, MODELS.get(row["model"].partition(" (version")[0], ""), row["validation"], row["test"]]
+        [name, row["validation"], row["test"], MODELS.get(row["model"].partition(" (version")[0], "")]
         for name, row in zip(names, board, strict=True)
     ]
     caption = "★ marks the champion, which scores every user. It is chosen on validation users, never on test users."
-    yield Grid(f"{METRICS[metric]} of each model", caption, ["Model", "What it is", "Validation", "Test"], rows)
+    yield Grid(f"{METRICS[metric]} of each model", caption, ["Model", "Validation", "Test", "What it is"], rows)
 
 
 def _markers(markers: list[Row]) -> Iterator[Block]:
@@ -153,7 +153,9 @@ def _nights(nights: list[Row], metric: str) -> Iterator[Block]:
         return
     days = list(by_day)
     series = {split.capitalize(): (days, [row[split] for row in by_day.values()]) for split in ("validation", "test")}
-    figure = figures.lines(series, figures.day_axis(days, "%e %b"), METRICS[metric])
+    # From chance, or from no error, so that a small wobble looks small.
+    scale = {"autorangeoptions": {"include": [0.5, 1] if metric == "auc" else [0]}, "title": {"text": METRICS[metric]}}
+    figure = figures.lines(series, figures.day_axis(days, "%e %b"), scale)
     for trace in figure["data"]:
         trace["hovertext"] = [figures.text(f"{r['model']}, version {r['model_version']}") for r in by_day.values()]
     caption = "Its result on held-out users after each run." if len(days) > 1 else "Each later night adds a point."

@@ -28,7 +28,9 @@ def study_section(database: Database) -> Section | None:
     finals = [row for row in curves if row["minutes"] is None and row["f"] is not None]
     if modelers := [row for row in finals if row["experiment"] == "modelers"]:
         best = max(modelers, key=itemgetter("f"))
-        section.notes.append(Note(f"Interests: the best F is {best['f']:.3f}, by {best['variant']}.", headline=True))
+        section.notes.append(
+            Note(f"Interests: the best F is {best['f']:.3f}, by the variant ({best['variant']}).", headline=True)
+        )
     columns = ["Experiment", "Variant", "Precision", "Recall", "R-precision", "F"]
     cells = [
         [

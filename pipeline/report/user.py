@@ -28,7 +28,7 @@ def write_user_page(project: Project, user: str) -> tuple[Path, list[Section]]:
     with Database(project) as database:
         scores = database.rows("FROM scores WHERE user_id = $user ORDER BY task", user=user)
         sections = [user_skills(project, database, score) for score in scores]
-        if project.config.activity and (interests := user_interests(database, user)):
+        if project.config.activity and (interests := user_interests(project.lake, database, user)):
             sections.append(interests)
         if not sections:
             raise UserError(_why_not(database, user))

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from pipeline.console import counted
+from pipeline.interests.tables import CONCEPT_MAPS, VIGS
+from pipeline.lake.store import Lake
 from pipeline.query.database import Database
 from pipeline.report import figures
 from pipeline.report.blocks import Block, Chart, Grid, Meter, Note, Section, chips
+from pipeline.report.user_rows import rows_of
 
 RELATION = " ↔ "
 CONCEPTS = 24
@@ -15,9 +18,9 @@ TEXTS = 500
 TEXT_DAYS = 7
 
 
-def user_interests(database: Database, user: str) -> Section | None:
-    features = database.rows("FROM concept_maps WHERE user_id = $user ORDER BY weight DESC, feature", user=user)
-    neighbours = database.rows("FROM vigs WHERE user_id = $user ORDER BY rank", user=user)
+def user_interests(lake: Lake, database: Database, user: str) -> Section | None:
+    features = sorted(rows_of(lake, CONCEPT_MAPS, user), key=lambda row: (-row["weight"], row["feature"]))
+    neighbours = sorted(rows_of(lake, VIGS, user), key=lambda row: row["rank"])
     if not features and not neighbours:
         return None
     section = Section("Interests")

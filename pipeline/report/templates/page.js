@@ -2,7 +2,7 @@
 function draw() {
   const style = getComputedStyle(document.body);
   const variable = (name) => style.getPropertyValue(name).trim();
-  const axis = { gridcolor: variable("--rule"), zeroline: false, automargin: true, title: { standoff: 8 } };
+  const axis = { gridcolor: variable("--rule"), zeroline: false, automargin: true, ticklabelstandoff: 4, title: { standoff: 8 } };
   const template = {
     layout: {
       height: 260,

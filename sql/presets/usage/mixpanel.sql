@@ -4,7 +4,7 @@
 -- signature: distinct_id time insert_id
 -- signature: distinct_id time mp_lib
 -- signature: distinct_id time mp_insert_id
--- noise: $identify $create_alias $merge $session_start $session_end $ae_session
+-- noise: $identify $create_alias $merge $session_start $session_end $ae_session $mp_session_record
 SELECT
     coalesce(
         properties."$user_id",
