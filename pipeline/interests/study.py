@@ -18,6 +18,7 @@ from pipeline.interests.settings import MODELERS
 from pipeline.interests.tables import INTEREST_STUDY
 from pipeline.logs.tables import ACTIVITY_LOG, GROUPS
 from pipeline.project import Project
+from pipeline.runner import describe
 from training.columns import codes
 from training.interests import baselines, grading
 from training.interests.concept_maps import ConceptMaps
@@ -103,8 +104,9 @@ def _event_types(project: Project) -> Rows:
 
 def _unrelated_users(project: Project) -> Rows:
     study = Study.open(project, strangers=True)
-    yield from study.curve("unrelated users", "RAMA", study.rama(study.own_objects))
-    yield from study.curve("unrelated users", "tf-idf", baselines.tfidf)
+    for variant, find in {"RAMA": study.rama(study.own_objects), "tf-idf": baselines.tfidf}.items():
+        # Strangers have no true group, but may well resemble each other.
+        yield from (row | {"lone_grouped": None} for row in study.curve("unrelated users", variant, find))
 
 
 def _lone_users(project: Project) -> Rows:
@@ -163,7 +165,7 @@ def run_trial(project: Project, name: str) -> None:
         rows = []
     curves: dict[str, list[tuple[int, float]]] = {}
     for row in rows:
-        for metric in row.keys() & {"precision", "recall", "f", "r_precision", "lone_grouped"}:
+        for metric in _grades(row):
             curve = curves.setdefault(f"{row['variant'].replace(',', '')}/{metric}", [])
             curve.append((row.get("minutes") or (curve[-1][0] + 1 if curve else 0), row[metric]))
     if rows:
@@ -176,8 +178,11 @@ def run_trial(project: Project, name: str) -> None:
 def finish(project: Project) -> None:
     """Show each variant's accuracy on all of the activity."""
     for row in project.lake.read(INTEREST_STUDY).filter(pc.field("minutes").is_null()).to_pylist():
-        grades = (f"{name.replace('_', ' ')} {value:.3f}" for name, value in row.items() if isinstance(value, float))
-        console.print(f"    {row['experiment'] + ': ' + row['variant']:<38}{', '.join(grades)}")
+        console.print(f"    {row['experiment'] + ': ' + row['variant']:<38}{describe(_grades(row))}")
+
+
+def _grades(row: dict[str, Any]) -> dict[str, float]:
+    return {name: value for name, value in row.items() if isinstance(value, float)}
 
 
 def _inputs(project: Project) -> str:

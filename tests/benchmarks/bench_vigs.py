@@ -67,10 +67,10 @@ def recall(vectors, queries, ours, theirs):
     return found / (NEIGHBOURS * len(queries))
 
 
-def run():
+def run(users=USERS):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prowess.toml").write_text(TOML)
-        deliver(project := Project(folder), resample(USERS, EVENTS_EACH))
+        deliver(project := Project(folder), resample(users, EVENTS_EACH))
         replay(project)
         with peak_memory() as peak:
             start = time.perf_counter()
@@ -93,4 +93,4 @@ def run():
     print(f"sklearn: {peer_seconds:.0f} s, from {PEER_QUERIES:,} queries")
     print(f"The whole vigs stage: {stage:.1f} s, {peak()}")
     assert share >= 0.99
-    return {"sklearn": peer_seconds / seconds}
+    return {"sklearn": float(peer_seconds / seconds)}

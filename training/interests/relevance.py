@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from math import copysign
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,6 @@ from training.interests import grading
 
 FOLDS = 3
 STRENGTHS = (0.0, 0.25, 0.5, 1.0)
-# A value moves only for more mean average precision than this, so noise leaves the configured one alone.
-LEAST_GAIN = 0.005
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,9 @@ def learn(start: Mapping[str, float], truth: pa.Table, find: Callable[[dict[str,
     def climb(teachers: NDArray[np.bool_]) -> tuple[float, ...]:
         best = configured
         for place, value in enumerate(configured):
-            tried = [
-                (*best[:place], (-1 if value < 0 else 1) * strength + 0.0, *best[place + 1 :]) for strength in STRENGTHS
-            ]
-            gains = [(grades(values)[0] - grades(best)[0])[teachers].mean() for values in tried]
-            if max(gains) > LEAST_GAIN:
+            tried = [(*best[:place], copysign(strength, value), *best[place + 1 :]) for strength in STRENGTHS]
+            gains = [_sure_gain((grades(values)[0] - grades(best)[0])[teachers]) for values in tried]
+            if max(gains) > 0:
                 best = tried[int(np.argmax(gains))]
         return best
 
@@ -58,3 +55,8 @@ def learn(start: Mapping[str, float], truth: pa.Table, find: Callable[[dict[str,
         held_out[left_out] = grades(climb(~left_out))[1][left_out]
     relevance = dict(zip(start, climb(fold >= 0), strict=True))
     return Learned(relevance, float(grades(configured)[1].mean()), float(held_out.mean()))
+
+
+def _sure_gain(gains: NDArray) -> float:
+    """The mean, less two standard errors, so that noise leaves a configured value alone."""
+    return gains.mean() - 2 * gains.std() / np.sqrt(len(gains))

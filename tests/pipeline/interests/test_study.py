@@ -22,7 +22,9 @@ def test_trials_give_figure_2_and_are_done_until_something_changes(make_project)
     assert {"tf, paper, 10 min", "tf-idf", "tf-idf with additions", "search", "discard"} < {
         row["variant"] for row in rows
     }
-    assert {"unrelated users", "lone users"} < {row["experiment"] for row in rows if row["lone_grouped"] is not None}
+    last = {(row["experiment"], row["variant"]): row for row in rows if row["minutes"] is None}
+    assert last["unrelated users", "RAMA"]["f"] > 0.8
+    assert last["lone users", "RAMA"]["lone_grouped"] < last["lone users", "tf-idf"]["lone_grouped"]
     assert set(study.trials(project)) == left
     assert study.trials(make_project(TOML + "aging = 0.2", project.root)) == list(study.TRIALS)
 

@@ -28,11 +28,11 @@ def test_grades_worked_by_hand():
 
 
 def test_relevance_is_graded_on_groups_that_it_did_not_learn_from():
-    truth = pa.table({"user_id": [*"aAbBcC"], "group": [*"aabbcc"]})
+    truth = pa.table({"user_id": [*"aeiobBcC"], "group": [*"aaaabbcc"]})
 
     def find(relevance):
         """Only group a gains from dropping Focus, so no other group can teach it that."""
-        return vigs(("a", "b" if relevance["focus"] else "A", True))
+        return vigs(*((user, "b" if relevance["focus"] else other, True) for user, other in ("ae", "ea", "io", "oi")))
 
     learned = learn({"focus": 0.3}, truth, find)
     assert learned.relevance == {"focus": 0} and learned.learned_grade == learned.configured_grade == 0
