@@ -93,10 +93,9 @@ def open_records(stream: Stream, span: Span, source: Source) -> Records:
             arguments = (block, dialect, len(header), positions)
             yield _parse_in_arrow(*arguments) or _parse_in_python(*arguments)
 
-    kind = "TSV" if dialect.separator == "\t" else "CSV"
     # A file that ends inside its header has only just been started.
     columns = tuple((name,) for name in dict.fromkeys(header) if name and (last_line_end(head) or not skipped))
-    return Records(stream.name, kind, columns, batches, cuts=lambda: stream.cuts(dialect.last_end))
+    return Records(stream.name, columns, batches, cuts=lambda: stream.cuts(dialect.last_end))
 
 
 def _layout(lines: list[str], source: Source) -> tuple[Dialect, list[str], int]:

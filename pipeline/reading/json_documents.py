@@ -22,7 +22,7 @@ def open_records(stream: Stream, span: Span, source: Source) -> Records:
     envelope = source.record or _envelope(head, source)
     if not envelope and _is_lines(head):
         return json_lines.open_records(stream, span)
-    return json_lines.from_texts(stream.name, "JSON", _records(_Cursor(stream), envelope))
+    return json_lines.from_texts(stream.name, _records(_Cursor(stream), envelope))
 
 
 def _is_lines(head: str) -> bool:

@@ -23,13 +23,13 @@ STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 def open_records(stream: Stream, span: Span) -> Records:
     sample = _sample(_split(stream.peek(BLOCK_BYTES).removeprefix(BOM)))
     texts = (_split(block.removeprefix(BOM)) for block in stream.blocks(span, last_line_end))
-    return _records(stream.name, "JSON Lines", sample, texts, lambda: stream.cuts(last_line_end))
+    return _records(stream.name, sample, texts, lambda: stream.cuts(last_line_end))
 
 
-def from_texts(name: str, kind: str, texts: Iterator[str]) -> Records:
+def from_texts(name: str, texts: Iterator[str]) -> Records:
     batches = _batched(texts)
     first = next(batches, pa.array([], pa.string()))
-    return _records(name, kind, _sample(first), chain([first], batches), list)
+    return _records(name, _sample(first), chain([first], batches), list)
 
 
 def _sample(texts: pa.Array) -> list[str]:
@@ -45,7 +45,7 @@ def decode(text: str | bytes) -> Any:
         return None
 
 
-def _records(name: str, kind: str, sample: list, texts: Iterable[pa.Array], cuts: Callable[[], list[int]]) -> Records:
+def _records(name: str, sample: list, texts: Iterable[pa.Array], cuts: Callable[[], list[int]]) -> Records:
     objects = [record for record in map(decode, sample) if isinstance(record, dict)]
     wrapped = (key for key in WRAPPERS if objects and all(isinstance(record.get(key), dict) for record in objects))
     root = tuple(key for key in wrapped if key == "_source" or all(len(record) <= 3 for record in objects))[:1]
@@ -56,7 +56,7 @@ def _records(name: str, kind: str, sample: list, texts: Iterable[pa.Array], cuts
     def batches(wanted: Sequence[Column]) -> Iterator[Batch]:
         return (_parse(records, root, wanted) for records in texts)
 
-    return Records(name, kind, tuple(columns), batches, sampled=True, cuts=cuts)
+    return Records(name, tuple(columns), batches, sampled=True, cuts=cuts)
 
 
 def _note_columns(record: dict, above: Column, columns: dict[Column, None]) -> None:

@@ -134,6 +134,7 @@ def recognise(layout: Layout, kind: str) -> Preset | None:
 
 
 def bind(source: Source, records: Records, partitions: Partitions, strict: bool = True) -> Mapping:
+    """Unless `strict`, a JSON file may lack a required key, and its records are then rejects."""
     layout = layout_of(records, partitions)
     try:
         return _bind(source, layout, strict)

@@ -51,7 +51,7 @@ def open_records(stream: Stream, span: Span, source: Source) -> Records:
             rows += metadata.row_group(group).num_rows
         return found
 
-    return Records(stream.name, "Parquet", columns, batches, cuts=cuts)
+    return Records(stream.name, columns, batches, cuts=cuts)
 
 
 def _columns(field: pa.Field) -> list[Column]:

@@ -82,7 +82,7 @@ def check_columns(source: Source, files: Sequence[RawFile]) -> None:
 
 
 def pin_columns(source: AnySource, root: Path) -> AnySource:
-    """The source with the columns that its files agree on written out, so that a new column changes nothing."""
+    """The source with the columns that its files agree on written out, so that no new column displaces one."""
     files = list_files(source, root)
     check_columns(source, files)
     found: dict[str, set[str]] = {}

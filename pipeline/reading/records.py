@@ -25,7 +25,6 @@ class Records:
     """One table of records: a file, a part of one, or a member of an archive."""
 
     name: str
-    format: str
     columns: tuple[Column, ...]
     batches: Callable[[Sequence[Column]], Iterator[Batch]]  # call once, with the columns wanted
     sampled: bool = False  # the columns come from the first records, and later ones may have more

@@ -17,7 +17,7 @@ CHUNK_BYTES = 1 << 20
 
 def open_records(stream: Stream, source: Source) -> Records:
     tag = source.record or _record_tag(stream)
-    return json_lines.from_texts(stream.name, "XML", _records(stream, tag))
+    return json_lines.from_texts(stream.name, _records(stream, tag))
 
 
 def _parser(name: str) -> expat.XMLParserType:

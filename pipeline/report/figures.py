@@ -174,7 +174,13 @@ def heat_map(
     scale = [[0, "var(--cell)"], [1, "var(--strong)"]]
     if signed:
         scale = [[0, COLOURS[1]], [0.5, "var(--cell)"], [1, "var(--strong)"]]
-    shared = {"type": "heatmap", "colorscale": scale, "zmin": -1 if signed else 0, "zmax": 1, "showscale": False}
+    shared: Figure = {
+        "type": "heatmap",
+        "colorscale": scale,
+        "zmin": -1 if signed else 0,
+        "zmax": 1,
+        "showscale": False,
+    }
     shared |= {"xgap": 1, "ygap": 2, "hoverongaps": False, "hoverinfo": "text", "y": list(range(len(names)))}
     width = max(map(len, cells))
     padded = [[*row, *[("", None)] * (width - len(row))] for row in cells]

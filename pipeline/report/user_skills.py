@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.console import counted
+from pipeline.errors import UserError
 from pipeline.project import Project
 from pipeline.query.database import Database
 from pipeline.report import figures
@@ -29,6 +30,7 @@ LISTED_SEQUENCES = 10
 def user_skills(project: Project, database: Database, score: dict[str, Any]) -> Section:
     """`score` is the user's row of `scores`."""
     from pipeline.skills.explain import explain
+    from training.skills.storage import FormatError
 
     task, user, percentile = score["task"], score["user_id"], score["percentile"]
     section = Section(f"Skills: {task}")
@@ -47,7 +49,10 @@ def user_skills(project: Project, database: Database, score: dict[str, Any]) -> 
     }
     section.blocks.append(Tiles(f"By version {score['model_version']} of the model", tiles))
 
-    found = explain(project, task, user)
+    try:
+        found = explain(project, task, user)
+    except FormatError:
+        raise UserError(f"The champion of {task} is from another release. `prowess run` replaces it.") from None
     notable = max((abs(sequence.effect) for sequence in found.sequences), default=0) / 10
     for verb, sign in (("Raised", 1), ("Lowered", -1)):
         if sequences := [" → ".join(s.actions) for s in found.sequences if sign * s.effect > notable][:3]:
