@@ -158,7 +158,11 @@ def register(project: Project, name: str, source: str, run_id: str, tags: dict[s
     if _registered(project, name) is None:
         client.create_registered_model(name, description=about)
     known = [found for found in client.search_model_versions(f"run_id = '{run_id}'") if found.name == name]
-    return known[0] if known else client.create_model_version(name, source, run_id, tags, description=about)
+    if known:
+        return known[0]
+    # A tracking server refuses a logged model that is named by its URI alone.
+    model_id = source.removeprefix("models:/") if source.startswith("models:/") else None
+    return client.create_model_version(name, source, run_id, tags, description=about, model_id=model_id)
 
 
 def crown(project: Project, winner: "ModelVersion", previous: "ModelVersion | None") -> None:
