@@ -13,18 +13,21 @@ from training.skills.network.scoring import score
 
 
 def run(arguments=()) -> dict[str, float]:
-    histories, settings, n_users = options(arguments)
+    histories, settings, chosen = options(arguments)
     device = device_for(settings)
-    users = np.arange(min(n_users or 100, len(histories)))
+    users = np.arange(min(chosen.users or 100, len(histories)))
     network = Network(settings, int(histories.actions.max()) + 1).to(device)
     ours = seconds(lambda: score(network, histories, users))
 
     def peer(layout, dtype, buckets):
         stock = StockNetwork(network, layout, dtype, buckets).to(device)
-        return seconds(lambda: stock_score(stock, histories, users, 200 if device.type == "cuda" else 25), budget=2)
+        return seconds(lambda: stock_score(stock, histories, users))
 
     print(f"Scoring {len(users)} users, on {device} with {torch.get_num_threads()} threads")
-    peers = {variant: peer(*variant) for variant in stock_variants(dtype_for(settings, device))}
+    peers = {
+        variant: peer(*variant)
+        for variant in stock_variants(dtype_for(settings, device), (8, 32, 64, 128), chosen.bucketed)
+    }
     return {"best_stock": report(ours, peers)["best_stock"]}
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import torch
 
@@ -29,9 +30,10 @@ def options(arguments):
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="auto", choices=["auto", "float32"])
     parser.add_argument("--users", type=int, help="pairs in a training step, or users to score")
+    parser.add_argument("--bucketed", action="store_true", help="leave out the slow peers")
     chosen = parser.parse_args(arguments)
-    histories = long_tailed() if chosen.data == "long-tailed" else real(chosen.data)
-    return histories, replace(CASES[chosen.case], device=chosen.device, precision=chosen.precision), chosen.users
+    histories = long_tailed() if chosen.data == "long-tailed" else real(chosen.data)[0]
+    return histories, replace(CASES[chosen.case], device=chosen.device, precision=chosen.precision), chosen
 
 
 def long_tailed(n_users=1000, n_actions=1990):
@@ -44,15 +46,19 @@ def long_tailed(n_users=1000, n_actions=1990):
 
 
 def real(name):
+    """Histories, and each user's label or NaN."""
+    folder = Path(os.environ["PROWESS_DATA"], "skills", name)
     columns = ["user_id", "session_id", "action"]
     text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string()), include_columns=columns)
-    events = pyarrow.csv.read_csv(Path(os.environ["PROWESS_DATA"], "skills", name, "events.csv.gz"), None, None, text)
+    events = pyarrow.csv.read_csv(folder / "events.csv.gz", convert_options=text)
     users, sessions, actions = (
         events[name].combine_chunks().dictionary_encode().indices.to_numpy() for name in columns
     )
     order = np.lexsort((sessions, users))
     _, firsts, lengths = np.unique(users[order] * 2.0**32 + sessions[order], return_index=True, return_counts=True)
-    return _histories(actions[order], lengths, np.bincount(users[order][firsts]))
+    known = pyarrow.csv.read_csv(folder / "labels.csv")
+    labels = known["label"].take(pyarrow.compute.index_in(events["user_id"].unique(), known["user_id"]))
+    return _histories(actions[order], lengths, np.bincount(users[order][firsts])), labels.to_numpy().astype(float)
 
 
 def _histories(actions, lengths, sessions):
@@ -61,7 +67,7 @@ def _histories(actions, lengths, sessions):
     return Histories(actions.astype(np.int32), np.zeros(len(actions), np.float32), *offsets, seeds)
 
 
-def seconds(work, budget=3.0):
+def seconds(work, budget=2.0):
     """The median of as many runs as fit the budget, after one to warm up."""
     times = []
     while len(times) < 2 or sum(times[1:]) < budget:
@@ -73,11 +79,13 @@ def seconds(work, budget=3.0):
     return statistics.median(times[1:])
 
 
-def stock_variants(dtype):
+def stock_variants(dtype, bucket_counts, only_bucketed):
     """Layout, precision and buckets: each layout in our precision, and the best of them in float32 too."""
-    yield from [("padded", dtype, 1), ("packed", dtype, 1), *(("bucketed", dtype, n) for n in (2, 4, 8, 16))]
-    if dtype != torch.float32:
-        yield "bucketed", torch.float32, 8
+    yield from (("bucketed", dtype, buckets) for buckets in bucket_counts)
+    if not only_bucketed:
+        yield from [("padded", dtype, 1), ("packed", dtype, 1)]
+        if dtype != torch.float32:
+            yield "bucketed", torch.float32, bucket_counts[2]
 
 
 def report(ours, peers):
@@ -86,5 +94,5 @@ def report(ours, peers):
     for (layout, dtype, buckets), taken in peers.items():
         name = f"{layout}{f' x{buckets}' if buckets > 1 else ''}, {str(dtype).removeprefix('torch.')}"
         print(f"  {name:28}{taken * 1000:9.1f} ms {taken / ours:6.1f}x")
-    padded = min(taken for (layout, *_), taken in peers.items() if layout == "padded")
-    return {"padded": padded / ours, "best_stock": min(peers.values()) / ours}
+    speedups = {layout: taken / ours for (layout, *_), taken in peers.items() if layout == "padded"}
+    return speedups | {"best_stock": min(peers.values()) / ours}

@@ -85,11 +85,12 @@ def step_forward(
     states: Floats,
     direction: int,
     targets: Indices,
+    keep: bool,
 ) -> None:
     """One LSTM step for a block of rows.
 
-    `gates` (rows, 4 units) arrives as the recurrent product, and leaves as the input, forget, candidate and output
-    gates. Row r reads `table[inputs[r]]`, and its hidden state also goes to `states[targets[r], direction]`.
+    `gates` (rows, 4 units) arrives as the recurrent product, and with `keep` leaves as the input, forget, candidate
+    and output gates. Row r reads `table[inputs[r]]`. Its hidden state also goes to `states[targets[r], direction]`.
     """
     units = cells.shape[1]
     z, new = np.empty(4 * units, np.float32), np.empty(units, np.float32)
@@ -104,7 +105,7 @@ def step_forward(
                 z[j] += _widen(table[source, j])
         for j in range(units):
             i[j], f[j], g[j], o[j] = _sigmoid(i[j]), _sigmoid(f[j]), _tanh(g[j]), _sigmoid(o[j])
-        for j in range(4 * units):
+        for j in range(4 * units if keep else 0):
             gates[r, j] = _narrow(z[j], gates)
         for j in range(units):
             new[j] = f[j] * cells[r, j] + i[j] * g[j]
@@ -154,6 +155,18 @@ def step_backward(
             source = inputs[r, k]
             for j in range(4 * units):
                 d_table[source, j] += z[j]
+
+
+@kernel
+def energies(hidden: Floats, bias: Floats, weights: Floats) -> Floats:
+    """`tanh(hidden + bias) @ weights`."""
+    totals = np.empty(len(hidden), np.float32)
+    for r in range(len(hidden)):
+        total = np.float32(0)
+        for j in range(hidden.shape[1]):
+            total += weights[j] * _tanh(_widen(hidden[r, j]) + bias[j])
+        totals[r] = total
+    return totals
 
 
 @kernel

@@ -8,6 +8,7 @@ import torch.nn.functional as F  # noqa: N812
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from training.skills.network import kernels
 from training.skills.network.batches import N_COUNTS, N_POSITIONS, POSITION_EDGES, Batch
 from training.skills.network.encoder import Encoder, Mode
 from training.skills.network.pooling import MASKED, softmax_by_window, sum_by_window
@@ -39,6 +40,9 @@ class Attention(nn.Module):
 
     def forward(self, values: Tensor, mode: Mode) -> Tensor:
         """(n, size) -> (n,)"""
+        if not (values.is_cuda or mode.training or torch.is_grad_enabled()):
+            parts = F.linear(values, self.hidden.weight.to(values.dtype)), self.hidden.bias, self.energy.weight[0]
+            return torch.from_numpy(kernels.energies(*map(kernels.view, parts)))
         return mode.drop(_linear(self.hidden, values), self.dropout).tanh().float() @ self.energy.weight[0]
 
 

@@ -85,7 +85,7 @@ class _Steps(torch.autograd.Function):
                     torch.mm(hidden[now : now + last - first], recurrent, out=gates[now : now + last - first])
                 kernels.step_forward(
                     lookup, sources[first:last], z[now:], c[now:], c[then:], h[then:], out, direction,
-                    targets[first:last],
+                    targets[first:last], keep,
                 )  # fmt: skip
             ctx.kept.append((sources, targets, gates[:rows], hidden[:rows], cells))
         return states

@@ -1,5 +1,6 @@
 """Scores and attention weights from a fitted network."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from training.skills.network.batches import Batch, make_batch
 from training.skills.network.encoder import Encoder, Mode
 from training.skills.network.hardware import SHARD_ACTIONS, cores, dtype_for
 from training.skills.network.model import Network
-from training.skills.network.packing import pack
+from training.skills.network.packing import pack, round_up
 from training.skills.network.sampling import Sample, Windows, draw, expected_actions
 from training.skills.network.settings import NetworkSettings
 
@@ -50,7 +51,9 @@ def read_users(
             return compute(batch.to(device), mode).cpu().numpy()
 
     sizes = expected_actions(histories, users, settings.scoring_sessions * settings.scoring_draws, settings.max_actions)
-    shard_of = np.cumsum(sizes) // (SHARD_ACTIONS * (10 if device.type == "cuda" else 1))
+    most = SHARD_ACTIONS * (10 if device.type == "cuda" else 2)  # Nothing is kept for a backward pass.
+    n_shards = round_up(math.ceil(sizes.sum() / most), torch.get_num_threads())  # So that no core waits at the end.
+    shard_of = (np.cumsum(sizes) - sizes / 2) * n_shards // sizes.sum()
     shards = np.split(users, 1 + np.flatnonzero(np.diff(shard_of))) if len(users) else []
     if device.type == "cuda":
         return [shard(part) for part in shards]
