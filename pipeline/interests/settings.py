@@ -70,7 +70,9 @@ class InterestSettings(Section):
     @field_validator("relevance")
     @classmethod
     def _adds_to_ale(cls, given: dict[str, float]) -> dict[str, float]:
-        return RELEVANCE | {type_key(name): value for name, value in given.items()}
+        relevance = RELEVANCE | {type_key(name): value for name, value in given.items()}
+        # The paper gives a Discard a positive R as well, and means negative feedback by it.
+        return relevance | {"discard": -abs(relevance["discard"])}
 
     @field_validator("rating_scale")
     @classmethod

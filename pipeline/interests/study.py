@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.console import console
+from pipeline.errors import UserError
 from pipeline.fingerprint import fingerprint
 from pipeline.interests import activity
 from pipeline.interests.fitting import find_groups, grouping_of, modeler_of
@@ -44,6 +45,8 @@ class Study:
     def open(cls, project: Project, strangers: bool = False) -> "Study":
         truth = activity.sample_groups(project.lake.read(GROUPS))
         rows = activity.sample(project, truth["user_id"], on_spark=False)
+        if not len(rows):
+            raise UserError("No user in the groups file has any activity. Are the ids written the same way in both?")
         if strangers:
             others = _strangers(project, rows)
             ids = pc.unique(others["user_id"].cast(pa.string()))
@@ -83,14 +86,10 @@ def _modeler(name: str, project: Project) -> Rows:
 
 
 def _tfidf(project: Project) -> Rows:
-    study, grouping = (
-        Study.open(project),
-        grouping_of(project.config.interests.model_copy(update={"preset": "default"})),
-    )
+    study, ours = Study.open(project), project.config.interests.model_copy(update={"preset": "default"})
+    with_additions = partial(baselines.tfidf_with_additions, grouping=grouping_of(ours))
     yield from study.curve("modelers", "tf-idf", baselines.tfidf)
-    yield from study.curve(
-        "modelers", "tf-idf with additions", partial(baselines.tfidf_with_additions, grouping=grouping)
-    )
+    yield from study.curve("modelers", "tf-idf with additions", with_additions)
 
 
 def _event_types(project: Project) -> Rows:
@@ -128,9 +127,8 @@ def _strangers(project: Project, rows: pa.Table) -> pa.Table:
     others = activity.sample(project, on_spark=False)
     others = others.filter(pc.invert(pc.is_in(others["user_id"], project.lake.read(GROUPS)["user_id"])))
     if len(others):
-        return others.filter(
-            pc.is_in(others["user_id"], others["user_id"].cast(pa.string()).unique()[: activity.SAMPLE_USERS])
-        )
+        first = others["user_id"].cast(pa.string()).unique()[: activity.SAMPLE_USERS]
+        return others.filter(pc.is_in(others["user_id"], first))
     drawn = rows.take(np.random.default_rng(0).permutation(len(rows)))
     ids = pc.binary_join_element_wise("stranger:", rows["user_id"].cast(pa.string()), "").dictionary_encode()
     own = {"user_id": ids, "timestamp": rows["timestamp"], "position": rows["position"]}

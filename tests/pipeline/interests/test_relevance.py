@@ -6,7 +6,7 @@ from pipeline.interests.relevance import relevance
 from pipeline.interests.replay import replay
 from pipeline.interests.tables import RELEVANCE
 from pipeline.interests.vigs import vigs
-from tests.pipeline.interests.logs import TOML, activity, deliver, deliver_team, rows_of
+from tests.pipeline.interests.logs import TOML, activity, deliver_team, rows_of
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -32,6 +32,8 @@ def test_learned_relevance_is_reported_and_used_only_when_asked_for(make_project
     assert vigs(project).counts["r_precision"] > 0.9
 
 
-def test_nothing_is_learned_without_true_groups(make_project):
-    deliver(project := make_project(TOML + "use_learned_relevance = true"), misleading_searches()[0])
+@pytest.mark.parametrize("users", [[], ["nobody", "unknown"], ["0", "9"]])
+def test_nothing_is_learned_without_two_true_groups(make_project, users):
+    truth = pa.table({"user_id": pa.array(users, pa.string()), "group": pa.repeat("one", len(users))})
+    deliver_team(project := make_project(TOML + "use_learned_relevance = true"), (misleading_searches()[0], truth))
     assert "needs a groups file" in relevance(project).notes[0] and not rows_of(project, RELEVANCE)

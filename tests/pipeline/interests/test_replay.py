@@ -55,8 +55,9 @@ def test_a_log_with_no_known_type_says_what_to_do(replayed):
         replayed(("ann", 0, "Scroll", "fish"))
 
 
-def test_a_discard_weakens_an_interest(replayed):
-    project, _ = replayed(("ann", 0, "Access", "dam lake"), ("ann", 1, "Discard", "dam fish"))
+@pytest.mark.parametrize("toml", ["", "relevance.Discard = 1"])
+def test_a_discard_weakens_an_interest(replayed, toml):
+    project, _ = replayed(("ann", 0, "Access", "dam lake"), ("ann", 1, "Discard", "dam fish"), toml=toml)
     assert weights(project).keys() == {"dam", "lake"} and weights(project)["dam"] < weights(project)["lake"]
 
 
@@ -153,6 +154,13 @@ def test_a_fitted_modeler_is_kept_until_the_log_doubles_and_then_replays_everyon
     deliver(project, activity(("ann", 2 * DAY, "Search", "dam")))
     assert replay(project).counts["users"] == 3 and weights(project).keys() == {"dam", "lake"}
     assert [row["word"] for row in rows_of(project, LEXICON)] == ["dam", "lake"]
+
+
+def test_a_modeler_is_fitted_on_a_sample_of_a_large_log(replayed, monkeypatch):
+    monkeypatch.setattr(reading, "TASK_ROWS", 100)
+    events = ((user, 60 * hour, "Search", "dam lake") for user in ("ann", "bob") for hour in range(150))
+    project, outcome = replayed(*events, toml='modeler = "lda"\ntopics = 2')
+    assert 70 < len(reading.sample(project)) < 130 and outcome.counts["segments"] == 300
 
 
 def test_markers_from_a_file(make_project):

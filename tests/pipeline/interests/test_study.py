@@ -1,8 +1,12 @@
+import pyarrow as pa
 import pyarrow.compute as pc
+import pytest
 
 from pipeline.demo.activity import simulate
+from pipeline.errors import UserError
 from pipeline.interests import study
 from pipeline.interests.tables import INTEREST_STUDY
+from pipeline.logs.tables import GROUPS
 from tests.pipeline.interests.logs import NOON, TOML, deliver, deliver_team, rows_of
 
 
@@ -38,3 +42,6 @@ def test_a_modeler_that_cannot_load_is_skipped_with_the_reason(make_project, cap
 def test_there_is_no_study_without_true_groups(make_project):
     deliver(project := make_project(TOML), first_day()[0])
     assert study.trials(project) == []
+    project.lake.replace(GROUPS, pa.table({"user_id": ["nobody"], "group": ["one"]}))
+    with pytest.raises(UserError, match="No user in the groups file"):
+        study.run_trial(project, "tf-idf")
