@@ -90,8 +90,10 @@ def _new_network(
 
 
 def _around(pretrained: Pretrained, settings: NetworkSettings) -> Network:
-    shared = {name: getattr(pretrained.settings, name) for name in ("embedding_size", "hidden_size", "context")}
-    network = Network(replace(settings, **shared), len(pretrained.names), pretrained.timed, pretrained=True)
+    """The encoder also keeps its lack of dropout: adding 0.1 here raised the error on chess by 7%."""
+    shared = "embedding_size", "hidden_size", "context", "embedding_dropout"
+    settings = replace(settings, **{name: getattr(pretrained.settings, name) for name in shared})
+    network = Network(settings, len(pretrained.names), pretrained.timed, pretrained=True)
     network.encoder.load_state_dict(pretrained.encoder.state_dict())
     return network
 
