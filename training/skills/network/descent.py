@@ -81,7 +81,7 @@ class Descent:
             for _ in range(steps):
                 samples = self.objective.sample(self.random, self.shards)
                 loss, *gradients = (
-                    self._gradients(*samples) if self.device.type == "cuda" else self._sum(workers, samples)
+                    self._gradients(samples[0]) if self.device.type == "cuda" else self._sum(workers, samples)
                 )
                 for weight, gradient in zip(self.weights, gradients, strict=True):
                     weight.grad = gradient

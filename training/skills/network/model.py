@@ -106,11 +106,12 @@ class Network(nn.Module):
 
         energies = by_member(_energies(self.session_attention, sessions, mode))
         beta = energies.masked_fill(batch.members < 0, MASKED).softmax(dim=1)  # Equation 14
-        users = torch.bmm(beta[:, None], F.embedding(members, sessions))[:, 0]  # Equation 13
+        users = F.embedding_bag(members, sessions, per_sample_weights=beta, mode="sum")  # Equation 13
         if self.counts is not None:
             users = self.counts(users, batch.counts, self.count_means)
         scores = self.regression(mode.drop(users, self.settings.dropout).relu())[:, 0]  # Equation 6
-        return Output(scores, alpha, beta, self.session_regression and by_member(self.session_regression(sessions)))
+        session_scores = by_member(self.session_regression(sessions)) if self.session_regression else None
+        return Output(scores, alpha, beta, session_scores)
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What JSON can hold, and the weights."""

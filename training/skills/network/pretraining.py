@@ -100,7 +100,7 @@ def pretrain(
 ) -> tuple[Pretrained, list[Check]]:
     """`names[i]` names action i. Given an earlier night's encoder as `start`, this continues it, in fewer steps."""
     share = LATER_SHARE if start else 1.0
-    recipe = replace(settings, learning_rate=share * LEARNING_RATE, anneal=True, l2=0.0, max_sessions=1)
+    recipe = replace(settings, learning_rate=share * LEARNING_RATE, anneal=True, l2=0.0)
     with seeded(settings.seed):
         pretrained = start.for_actions(names) if start else _untrained(histories, names, settings)
         prediction = _Prediction(pretrained.to(device_for(settings)), histories, settings.max_actions)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from training.skills.histories import Histories
+from training.skills.histories import Histories, spans
 from training.skills.network.batches import Batch, make_batch
 from training.skills.network.encoder import Encoder, Mode
 from training.skills.network.hardware import SHARD_ACTIONS, cores, dtype_for
@@ -62,14 +62,24 @@ def read_users(
 
 
 @torch.no_grad()
-def attention(network: Network, histories: Histories, user: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Beta for each of a user's sessions and alpha for each of their actions, over the whole history, unsampled."""
+def attention(network: Network, histories: Histories, user: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Beta for each of a user's sessions and alpha for each of their actions, over the whole history, unsampled.
+
+    A long session is read in pieces, as long as those that the network was trained on, and counts as their mean.
+    """
     sessions = np.arange(histories.user_offsets[user], histories.user_offsets[user + 1])
-    starts, ends = histories.session_offsets[sessions], histories.session_offsets[sessions + 1]
-    windows = Windows(sessions, starts, ends - starts)
-    sample = Sample(np.array([user]), windows, np.arange(len(sessions))[None])
+    firsts, ends = histories.session_offsets[sessions], histories.session_offsets[sessions + 1]
+    most = network.settings.max_actions
+    pieces = -((firsts - ends) // most)
+    owners = np.repeat(np.arange(len(sessions)), pieces)
+    starts = firsts[owners] + most * spans(np.zeros_like(pieces), pieces)
+    windows = Windows(sessions[owners], starts, np.minimum(ends[owners] - starts, most))
+    sample = Sample(np.array([user]), windows, np.arange(len(owners))[None])
     batch = make_batch(histories, sample, network.encoder.n_context)
     output = network(batch, Mode())
-    live, alpha = batch.packing.live.numpy(), np.empty(ends[-1] - starts[0], np.float32)
-    alpha[pack(windows, histories.session_offsets).events[live] - starts[0]] = output.action_weights.numpy()[live]
-    return output.session_weights[0].numpy(), alpha
+
+    live, alpha = batch.packing.live.numpy(), np.empty(ends[-1] - firsts[0])
+    alpha[pack(windows, histories.session_offsets).events[live] - firsts[0]] = output.action_weights.numpy()[live]
+    shares = output.session_weights[0].numpy() * windows.lengths / (ends - firsts)[owners]
+    beta = np.bincount(owners, shares)
+    return beta / beta.sum(), alpha * np.repeat(shares / beta[owners], windows.lengths)

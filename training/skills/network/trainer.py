@@ -118,7 +118,9 @@ class Supervision:
         self.targets = torch.tensor(np.where(labels == top, 1, -1) if pairwise else scaled).to(network.count_means)
         positive = labels[users] == top
         self.queues = [Queue(users[positive]), Queue(users[~positive])] if pairwise else [Queue(users)]
-        self.batch_actions = self.settings.batch_size * sum(self._sizes(queue.examples).mean() for queue in self.queues)
+        self.batch_actions: float = self.settings.batch_size * sum(
+            self._sizes(queue.examples).mean() for queue in self.queues
+        )
 
     def sample(self, random: np.random.Generator, shards: int) -> list[Sample]:
         examples = np.stack([queue.take(self.settings.batch_size, random) for queue in self.queues], axis=1)

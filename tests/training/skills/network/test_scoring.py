@@ -44,7 +44,7 @@ def test_attention_covers_the_whole_history_in_order():
 
 
 def test_without_attention_weights_are_even():
-    network = random_network(action_attention=False, session_attention=False)
+    network = random_network(action_attention=False, session_attention=False, max_actions=3)
     beta, alpha = attention(network, histories_of([[[1, 2], [3, 4, 5, 6]]]), 0)
-    assert beta.tolist() == [0.5, 0.5]
-    assert alpha.tolist() == [0.5, 0.5, 0.25, 0.25, 0.25, 0.25]
+    assert beta == pytest.approx([0.5, 0.5])
+    assert alpha == pytest.approx([0.5, 0.5, 0.25, 0.25, 0.25, 0.25])
