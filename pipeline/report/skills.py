@@ -154,7 +154,9 @@ def _nights(nights: list[Row], metric: str) -> Iterator[Block]:
     days = list(by_day)
     series = {split.capitalize(): (days, [row[split] for row in by_day.values()]) for split in ("validation", "test")}
     # From chance, or from no error, so that a small wobble looks small.
-    scale = {"autorangeoptions": {"include": [0.5, 1] if metric == "auc" else [0]}, "title": {"text": METRICS[metric]}}
+    values = [value for _, found in series.values() for value in found if value is not None]
+    ends = [min([0.5, *values]) - 0.02, 1.02] if metric == "auc" else [0, 1.1 * max(values, default=1)]
+    scale = {"range": ends, "title": {"text": METRICS[metric]}}
     figure = figures.lines(series, figures.day_axis(days, "%e %b"), scale)
     for trace in figure["data"]:
         trace["hovertext"] = [figures.text(f"{r['model']}, version {r['model_version']}") for r in by_day.values()]

@@ -1,6 +1,7 @@
 """One user's score in one task, and the sessions and actions behind it."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def user_skills(project: Project, database: Database, score: dict[str, Any]) -> 
     tiles = {
         "Score": spelled(score["score"]),
         "Percentile": spelled(None if percentile is None else int(percentile)),
-        "Known label": f"{labels[0]['label']:g}" if labels else "none",
+        "Known label": f"{labels[0]['label']:,g}" if labels else "none",
         "Sessions": spelled(score["n_sessions"]),
         "Last seen": spelled(score["last_seen"]),
     }
@@ -57,64 +58,80 @@ def user_skills(project: Project, database: Database, score: dict[str, Any]) -> 
     for verb, sign in (("Raised", 1), ("Lowered", -1)):
         if sequences := [" → ".join(s.actions) for s in found.sequences if sign * s.effect > notable][:3]:
             section.notes.append(Note(f"{verb} most by: {'; '.join(sequences)}.", headline=True))
-    section.blocks.extend(_sessions(found))
-    section.blocks.append(_sequences(found))
-    section.blocks.extend(_history(database, task, user))
+    section.blocks.extend([_heat_map(found), _sessions(found), _sequences(found), *_history(database, task, user)])
     return section
 
 
-def _sessions(found: "Explanation") -> Iterator[Block]:
-    """Shaded by attention where the champion holds a network, and else by what leaving each part out does."""
-    attends = found.sessions[0].attention is not None
-    weights = _scaled(np.array([s.attention if attends else s.effect for s in found.sessions]))
-    ranked = np.argsort(-np.abs(weights), kind="stable").tolist()
-    shown = sorted(ranked[:MAP_SESSIONS])
-    raw = {n: _action_weights(found.sessions[n], found) for n in shown}
-    largest = max(np.abs(row).max() for row in raw.values()) or 1
-    # Attention sums to one in each session, so rows are scaled apart. Effects are comparable across sessions.
-    rows = {n: _window(found.sessions[n].actions, _scaled(row) if attends else row / largest) for n, row in raw.items()}
+def _heat_map(found: "Explanation") -> Block:
+    """Of attention where the champion holds a network, and else of what leaving each part out does."""
+    sessions, attends = found.sessions, found.sessions[0].attention is not None
+    totals = np.array([session.attention if attends else session.effect for session in sessions])
+    shown = sorted(np.argsort(-np.abs(totals), kind="stable")[:MAP_SESSIONS].tolist())
+    if attends:
+        # Attention sums to one in each session, so each row has its own scale.
+        raw = [np.array(sessions[n].action_attention) for n in shown]
+        rows, left = list(map(_stretched, raw)), _stretched(totals)
+        ratio = np.median([row.max() / max(row.min(), 1e-6) for row in raw])
+        even = ", so it is nearly even" * bool(ratio < 1.5)
+        meaning = (
+            "Colour runs from the network's least attention to its most. In a typical session the most is "
+            f"{ratio:,.2f} times the least{even}."
+        )
+    else:
+        rows, left = _action_effects([sessions[n] for n in shown], found), _scaled(totals)
+        meaning = "Blue raises the score and orange lowers it. The champion has no network, and so no attention."
+    cells = [_window(sessions[n].actions, row) for n, row in zip(shown, rows, strict=True)]
+    figure = figures.heat_map([_name(n, sessions[n]) for n in shown], left[shown].tolist(), cells, signed=not attends)
 
-    names = [f"#{n + 1}, {spelled(found.sessions[n].started_at)}" for n in shown]
-    figure = figures.heat_map(names, weights[shown].tolist(), list(rows.values()), signed=not attends)
-    meaning = (
-        "The stronger the colour, the more attention the network paid."
-        if attends
-        else "Blue raises the score and orange lowers it. The champion has no network, and so no attention."
-    )
-    which = f" Shown are the {len(shown)} of {len(weights):,} sessions that matter most." * (len(shown) < len(weights))
-    cut = f" Of a long session, the {MAP_ACTIONS} actions around its peak." * any(
-        len(r) > MAP_ACTIONS for r in raw.values()
-    )
-    caption = f"A row is a session: on the left as a whole, then action by action. {meaning}{which}{cut}"
-    yield Chart(f"{'Attention' if attends else 'Effect'} over sessions and actions", caption, figure, "full")
+    caption = f"A row is a session: on the left as a whole, then action by action. {meaning}"
+    if len(shown) < len(sessions):
+        caption += f" Shown are the {len(shown)} strongest of {len(sessions):,} sessions."
+    if any(len(row) > MAP_ACTIONS for row in rows):
+        caption += f" A long session is cut to the {MAP_ACTIONS} actions around its peak."
+    return Chart(f"{'Attention' if attends else 'Effect'} over sessions and actions", caption, figure, "full")
 
-    strongest = max(abs(session.effect) for session in found.sessions) or 1
-    cells = [
-        [
-            names[shown.index(n)],
-            [Chip(*cell) for cell in rows[n]],
-            Meter(_signed(found.sessions[n].effect), found.sessions[n].effect / strongest),
-        ]
-        for n in ranked[:LISTED_SESSIONS]
+
+def _sessions(found: "Explanation") -> Block:
+    top = sorted(enumerate(found.sessions), key=lambda pair: -abs(pair[1].effect))[:LISTED_SESSIONS]
+    sessions = [session for _, session in top]
+    shades, meters = _action_effects(sessions, found), _meters([session.effect for session in sessions])
+    rows = [
+        [_name(number, session), [Chip(*cell) for cell in _window(session.actions, shade)], meter]
+        for (number, session), shade, meter in zip(top, shades, meters, strict=True)
     ]
-    caption = "Shaded as above. A session's effect is the score, less the score without it."
-    yield Grid("The sessions that matter most", caption, ["Session", "Actions", "Effect"], cells, "full")
+    caption = "An effect is the score, less the score without the session. Blue actions raise it and orange lower it."
+    return Grid("Sessions that move the score", caption, ["Session", "Actions", "Effect"], rows, "full")
 
 
-def _action_weights(session: "SessionEffect", found: "Explanation") -> np.ndarray:
-    if session.action_attention is not None:
-        return np.array(session.action_attention)
-    weights = np.zeros(len(session.actions))
-    for sequence in found.sequences:
+def _sequences(found: "Explanation") -> Block:
+    top = [sequence for sequence in found.sequences[:LISTED_SEQUENCES] if sequence.effect]
+    rows = [[chips(s.actions), s.count, meter] for s, meter in zip(top, _meters([s.effect for s in top]), strict=True)]
+    caption = "The score, less the score with the sequence masked wherever it comes."
+    return Grid("Sequences that move the score", caption, ["Sequence", "Times", "Effect"], rows)
+
+
+def _name(number: int, session: "SessionEffect") -> str:
+    return f"#{number + 1}, {spelled(session.started_at)}"
+
+
+def _action_effects(sessions: list["SessionEffect"], found: "Explanation") -> list[np.ndarray]:
+    """Each sequence's effect, shared out among the places where it comes. From -1 to 1 over all the sessions."""
+    rows = [np.zeros(len(session.actions)) for session in sessions]
+    for (session, row), sequence in product(zip(sessions, rows, strict=True), found.sequences):
         length = len(sequence.actions)
         for start, action in enumerate(session.actions):
             if action == sequence.actions[0] and session.actions[start : start + length] == sequence.actions:
-                weights[start : start + length] += sequence.effect / sequence.count / length
-    return weights
+                row[start : start + length] += sequence.effect / sequence.count / length
+    largest = max(np.abs(row).max() for row in rows) or 1
+    return [row / largest for row in rows]
 
 
 def _scaled(weights: np.ndarray) -> np.ndarray:
     return weights / (np.abs(weights).max() or 1)
+
+
+def _stretched(weights: np.ndarray) -> np.ndarray:
+    return (weights - weights.min()) / np.ptp(weights) if np.ptp(weights) > 1e-9 else np.full(len(weights), 0.5)
 
 
 def _window(actions: list[str], weights: np.ndarray) -> list[tuple[str, float]]:
@@ -122,15 +139,9 @@ def _window(actions: list[str], weights: np.ndarray) -> list[tuple[str, float]]:
     return list(zip(actions[start : start + MAP_ACTIONS], weights[start : start + MAP_ACTIONS].tolist(), strict=True))
 
 
-def _signed(effect: float) -> str:
-    return "+" * (effect > 0) + spelled(round(effect, 3) + 0.0)
-
-
-def _sequences(found: "Explanation") -> Block:
-    top = [sequence for sequence in found.sequences[:LISTED_SEQUENCES] if sequence.effect]
-    rows = [[chips(s.actions), s.count, Meter(_signed(s.effect), s.effect / abs(top[0].effect))] for s in top]
-    caption = "The score, less the score with the sequence masked wherever it comes."
-    return Grid("Sequences that move the score", caption, ["Sequence", "Times", "Effect"], rows)
+def _meters(effects: list[float]) -> list[Meter]:
+    largest = max(map(abs, effects), default=0) or 1
+    return [Meter(f"{effect:+,.{1 if largest >= 10 else 3}f}", effect / largest) for effect in effects]
 
 
 def _history(database: Database, task: str, user: str) -> Iterator[Block]:

@@ -30,7 +30,8 @@ def test_a_users_page_shows_attention_concepts_and_group(finished, visit, monkey
     expected = {"Attention over sessions and actions", "History", "Concept map", "Their group"}
     assert expected <= set(page.locator("h3").all_inner_texts())
     actions, sessions = page.evaluate("document.querySelector('.chart').data.map(trace => trace.z)")
-    assert (actions[0][:2], sessions) == ([1, 0.333], [[0.4], [1], [0.6]])
+    assert (actions[0][:2], sessions) == ([1, 0], [[0], [1], [pytest.approx(1 / 3)]])
+    assert "the most is 3.00 times the least." in page.locator("figcaption").first.inner_text()
     assert "harbour" in page.locator(".textpoint").all_text_contents()
     members = page.locator("figure:has(h3:text-is('Their group')) td:first-child").all_inner_texts()
     assert set(members) == {"../../up", "<b>bold</b>", "user6", "user8", "user10"}
