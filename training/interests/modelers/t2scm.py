@@ -25,7 +25,7 @@ def load(pretrained: str | None) -> Any:
 
         nlp = spacy.load(pretrained or DEFAULT, exclude=["tagger", "attribute_ruler", "lemmatizer"])
     except ImportError:
-        raise ModelerError("The t2scm modeler needs an extra: pip install 'prowess[t2scm]'.") from None
+        raise ModelerError("The t2scm modeler needs an extra. In prowess's clone: pip install '.[t2scm]'") from None
     except OSError:
         raise ModelerError(
             f"spaCy has no model {pretrained or DEFAULT!r}. Install it with `python -m spacy download` or from "
