@@ -64,7 +64,8 @@ class Descent:
         # Equation 17 adds its penalty to a sum over the batch, and our losses are means.
         penalty = 2 * settings.l2 / settings.batch_size
         self.adam = torch.optim.Adam(self.weights, settings.learning_rate, weight_decay=penalty, fused=True)
-        # A power of two, so that cores share evenly, and from the batch alone, so that any machine gives one model.
+        # A power of two, so that cores share evenly, and from the batch alone,
+        # so that their number never changes a model.
         shards = 2 ** math.ceil(math.log2(max(objective.batch_actions / SHARD_ACTIONS, 2)))
         self.shards = 1 if self.device.type == "cuda" or objective.batch_actions < 2000 else shards
 

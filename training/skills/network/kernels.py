@@ -26,7 +26,7 @@ def view(tensor: Tensor) -> Floats:
 
 
 def empty(*shape: int, dtype: torch.dtype) -> Tensor:
-    """Unlike torch, numpy asks for huge pages, which makes the first write to a large array several times faster."""
+    """Unlike torch, numpy asks for huge pages, which spares a large array most of its page faults."""
     return torch.from_numpy(np.empty((*shape[:-1], shape[-1] * dtype.itemsize), np.uint8)).view(dtype)
 
 
