@@ -64,7 +64,7 @@ HELD_OUT = Table(
 
 SKILL_MARKERS = Table(
     "skill_markers",
-    "A sequence of actions that marks `high` or `low` skill, by how its tf-idf weight correlates with the label.",
+    "A sequence that marks `high` or `low` skill: its tf-idf weight correlates with the label at equal activity.",
     key=("task", "direction", "rank"),
     schema=pa.schema(
         {

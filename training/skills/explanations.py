@@ -48,7 +48,10 @@ def correlations(matrix: sparse.csr_array, labels: Floats) -> Floats:
 def markers(features: Features, labels: Floats, sign: int) -> list[Marker]:
     """The n-grams that most mark high skill (`sign` 1) or low (-1), leaving out those that extend a stronger one."""
     tfidf, vocabulary = sparse.csr_array(features["ngrams"]), features.representation.vocabulary
-    r, users = correlations(tfidf, labels), np.bincount(tfidf.indices, minlength=tfidf.shape[1])
+    # Common n-grams weigh most in short histories. Without this they would mark whatever inactive users tend to be.
+    amounts = np.vander(np.log(features.histories.n_events), 3)
+    beyond_amount = labels - amounts @ np.linalg.lstsq(amounts, labels)[0]
+    r, users = correlations(tfidf, beyond_amount), np.bincount(tfidf.indices, minlength=tfidf.shape[1])
     columns = np.flatnonzero((users >= MIN_MARKER_USERS) & (sign * r > 0))
     found: list[Marker] = []
     for column in columns[np.argsort(-sign * r[columns], kind="stable")]:
