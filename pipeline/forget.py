@@ -19,8 +19,10 @@ from pipeline.logs.devices import device_pairs, owners
 from pipeline.logs.forgotten import Forgotten
 from pipeline.logs.ledger import finish_commits
 from pipeline.logs.merging import count_rows
-from pipeline.logs.tables import ACTIVITY_LOG, FILES, REJECTS, USAGE_LOG
+from pipeline.logs.tables import ACTIVITY_LOG, REJECTS, SESSIONS, USAGE_LOG
 from pipeline.project import Project
+from pipeline.servers import check_servers
+from pipeline.skills import tables as skills
 from pipeline.stages import STAGES
 from training.columns import encoded
 
@@ -35,15 +37,23 @@ class Erased:
 
 
 def forget(project: Project, user: str) -> Erased:
-    """The hashes are stored first and all else goes by them, so a killed run is finished by running it again."""
+    """The usage log, which tells the user's devices, goes last. So a killed run is finished by running it again."""
     lake = project.lake
+    check_servers(project.config)
     with ExitStack() as locks:
         for name in ("backfill", *dict.fromkeys(stage.branch for stage in STAGES)):
             locks.enter_context(project.lock(name))
         finish_commits(project)
-        devices = _linked_devices(project, user)
-        forgotten = Forgotten.load(lake).add(lake, [user, *devices])
-        rows = {table.name: _erase_from(project, table, forgotten) for table in TABLES.values()}
+        devices, shared = _devices(project, user)
+        forgotten = Forgotten.load(lake).add(lake, user, devices, shared)
+        # Until its login arrived, a device stood as an anonymous user in sessions and all that is built on them.
+        with_stand_ins = forgotten.including("user", _not_users(project, devices))
+        rows = {
+            table.name: _erase_from(
+                project, table, with_stand_ins if table in (SESSIONS, *skills.TABLES) else forgotten
+            )
+            for table in sorted(TABLES.values(), key=lambda table: table == USAGE_LOG)
+        }
         _delete_leftovers(project)
         # An error that Airflow logged may have named the user.
         for log in project.root.glob("airflow/**/*.log"):
@@ -54,8 +64,8 @@ def forget(project: Project, user: str) -> Erased:
     return Erased(len(devices), {name: count for name, count in rows.items() if count})
 
 
-def _linked_devices(project: Project, user: str) -> list[str]:
-    """The devices on which no one else has logged in."""
+def _devices(project: Project, user: str) -> tuple[list[str], list[str]]:
+    """The user's devices on which no one else has logged in, then the others. An anonymous user is their device."""
     lake = project.lake
     files = lake.snapshot(USAGE_LOG).files
 
@@ -63,14 +73,30 @@ def _linked_devices(project: Project, user: str) -> list[str]:
         found = project.map(lambda file: device_pairs(lake, [file]).filter(wanted), files, "Finding devices")
         return pa.concat_tables([device_pairs(lake, []), *found])
 
-    used = pairs(pc.field("user_id") == user)["device_id"].unique()
-    return owners(pairs(pc.field("device_id").isin(used)))["device_id"].to_pylist() if len(used) else []
+    used = set(pairs(pc.field("user_id") == user)["device_id"].to_pylist())
+    seen = pairs(pc.field("device_id").isin([user, *used]))
+    owner = dict(zip(*owners(seen).to_pydict().values(), strict=True))
+    own = {device for device in used if device in owner}
+    if user in seen["device_id"].to_pylist() and user not in owner:
+        own.add(user)
+    return sorted(own), sorted(used - own)
+
+
+def _not_users(project: Project, ids: list[str]) -> list[str]:
+    lake = project.lake
+
+    def users(file: DataFile) -> set[str]:
+        return set(lake.read(USAGE_LOG, [file], ["user_id"])["user_id"].unique().to_pylist()) & set(ids)
+
+    return sorted(
+        set(ids).difference(*project.map(users, lake.snapshot(USAGE_LOG).files if ids else (), "Checking ids"))
+    )
 
 
 def _erase_from(project: Project, table: Table, forgotten: Forgotten) -> int:
     lake = project.lake
     base = lake.snapshot(table)
-    if not table.user_columns and table not in (REJECTS, FILES):
+    if not table.user_columns and not table.mentions:
         return 0
     results = project.map(partial(_rewrite, lake=lake, table=table, forgotten=forgotten), base.files, table.name)
     files = [file for file, _ in results if file.rows]
@@ -89,17 +115,19 @@ def _rewrite(file: DataFile, lake: Lake, table: Table, forgotten: Forgotten) -> 
     rows = forgotten.without_events(rows) if "device_id" in rows.column_names else rows
     if table.user_columns:
         rows = rows.filter(~np.any([forgotten.among(rows[name]) for name in table.user_columns], axis=0))
-    if table in (*LOGS, REJECTS, FILES):
-        # A folder or a file may be named after a user.
-        names = encoded(rows["file"])
-        masked = pa.array(map(forgotten.masked, names.dictionary.to_pylist()), pa.string())
-        rows = rows.set_column(rows.column_names.index("file"), "file", masked.take(names.indices))
-    unchanged = len(rows) == len(before) and all(
-        rows[name].cast(pa.string()).equals(before[name]) for name in ("file", "device_id") if name in rows.column_names
-    )
-    return file if unchanged else lake.write(table, rows, file.partition), count_rows(
-        rows
-    ) if table in LOGS else Counter()
+    for name in table.mentions:
+        rows = rows.set_column(rows.column_names.index(name), name, _masked(rows[name], forgotten))
+    edited = [name for name in (*table.mentions, "device_id") if name in rows.column_names]
+    if len(rows) < len(before) or not all(rows[name].cast(before[name].type).equals(before[name]) for name in edited):
+        file = lake.write(table, rows, file.partition)
+    return file, count_rows(rows) if table in LOGS else Counter()
+
+
+def _masked(texts: pa.ChunkedArray, forgotten: Forgotten) -> pa.Array:
+    if pa.types.is_list(texts.type):
+        return pa.array([list(map(forgotten.masked, row)) for row in texts.to_pylist()], texts.type)
+    distinct = encoded(texts)
+    return pa.array(map(forgotten.masked, distinct.dictionary.to_pylist()), pa.string()).take(distinct.indices)
 
 
 def _delete_leftovers(project: Project) -> None:

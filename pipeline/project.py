@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from pipeline import spark, storage
 from pipeline.config import load_config
 from pipeline.console import errors
+from pipeline.errors import UserError
 from pipeline.lake.store import Lake
 from pipeline.spark import Item, Result
 from pipeline.tracking import Tracking
@@ -26,6 +27,8 @@ class Project:
         self.root = Path(root).expanduser().resolve()
         self.config = load_config(self.root)
         self.lake = Lake(storage.resolved(self.config.lake.uri, self.root))
+        if set("#?") & set(self.lake.uri):
+            raise UserError(f"Delta cannot keep tables in {self.lake.uri}, for its # or ?. Rename it, or set lake.uri.")
         self.tracking = Tracking(self.root / "mlflow", self.config.name, self.config.mlflow.uri)
         self.reports = self.root / "reports"
         self.scratch = self.root / ".prowess"
@@ -52,6 +55,9 @@ class Project:
             lock.acquire(timeout=0)
         except Timeout:
             errors.print(f"Waiting for another run of this project to finish its {name} work...")
+            # The other run may in turn be waiting for the cluster's cores that this one holds.
+            if "spark" in vars(self) and not str(self.spark.sparkContext.master).startswith("local"):
+                vars(self).pop("spark").stop()
             lock.acquire()
         try:
             yield

@@ -1,6 +1,7 @@
 """Bringing stages up to date: each is skipped if nothing that it depends on has changed, else run and recorded."""
 
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -35,9 +36,9 @@ def run_stages(project: Project, stages: Sequence[Stage], quiet: bool = False) -
                 if not is_current(project, stage):
                     worked = True
                     problems += run_stage(project, stage).problems
-        except UserError as error:
+        except Exception as error:
             errors.print(f"✗ {stage.name}", style="red")
-            problems.append(str(error))
+            problems.append(str(error) if isinstance(error, UserError) else traceback.format_exc().rstrip())
             stopped.append(stage)
     if problems:
         raise UserError("\n".join(dict.fromkeys(problems)))

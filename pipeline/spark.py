@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 
 # Enough tasks to even out uneven items, and few enough that the cost of starting each stays small.
 TASKS_PER_CORE = 4
+LOG_BYTES = 10 << 20
 
 DEFAULTS = {
     "spark.app.name": "prowess",
@@ -58,7 +59,8 @@ def start(settings: SparkSettings, log: Path) -> "SparkSession":
     # What the JVM is launched with shows in its command line, so the rest, which may be secret, is set afterwards.
     at_launch = [(key, value) for key, value in options.items() if key.startswith(LAUNCH_OPTIONS)]
     log.parent.mkdir(exist_ok=True)
-    log.unlink(missing_ok=True)
+    if log.exists() and log.stat().st_size > LOG_BYTES:
+        log.unlink(missing_ok=True)
     try:
         with log.open("a") as output:
             launch = SparkConf(loadDefaults=False).setAll(at_launch)

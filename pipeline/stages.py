@@ -108,7 +108,7 @@ STAGES = (
         branch="skills",
         source="labels",
         reads=("candidates",),
-        writes=("champions", "leaderboard"),
+        writes=("champions", "champion_history", "leaderboard"),
         watch="pipeline.skills.registry:pins",
     ),
     Stage(
@@ -199,7 +199,7 @@ STAGES = (
         branch="report",
         reads=(
             *("files", "sessions", "labels", "leaderboard", "held_out", "findings", "scores", "score_history"),
-            *("groups", "vigs", "user_tasks", "interest_study"),
+            *("champion_history", "groups", "vigs", "user_tasks", "interest_study"),
         ),
     ),
 )

@@ -29,5 +29,5 @@ def run(project: Path, user: str, yes: bool) -> None:
         "Later loads leave them out. Old table versions and reports are deleted: the next run writes a report."
     )
     console.print("Raw files are untouched: erase the user there yourself.")
-    if erased.rows.keys() & {"usage_log", "labels"} and (models := models_trained_on(opened, user)):
+    if models := models_trained_on(opened, user):
         console.print(f"These models hold no ids, but may have been trained on the user: {', '.join(models)}.")

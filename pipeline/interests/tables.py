@@ -78,6 +78,7 @@ INTEREST_TASKS = Table(
             "weights": pa.list_(WEIGHT),
         }
     ),
+    mentions=("name", "concepts"),
 )
 
 USER_TASKS = Table(

@@ -21,6 +21,8 @@ class Table:
     """A column of the schema that has one value in each file. Its values go into Delta's log: never ids."""
     user_columns: tuple[str, ...] = ()
     """The columns that hold user or device ids. `prowess forget` deletes rows by them."""
+    mentions: tuple[str, ...] = ()
+    """The columns whose text may hold an id, such as the name of a file. `prowess forget` masks it there."""
     clock: str | None = None
     """A time column whose latest value in each file goes into Delta's log. No other value ever does."""
     format: int = 1

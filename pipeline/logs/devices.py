@@ -14,6 +14,7 @@ from pipeline.fingerprint import fingerprint
 from pipeline.lake.exchange import Exchange, Parcel, bucket_of, by_key, split
 from pipeline.lake.store import Lake
 from pipeline.lake.table import DataFile, Snapshot
+from pipeline.logs.forgotten import Forgotten
 from pipeline.logs.kinds import day_name
 from pipeline.logs.tables import DEVICE_DAYS, USAGE_LOG
 from pipeline.project import Project
@@ -104,6 +105,7 @@ def _link(
         .drop_columns("user_id")
         .join(owners(pairs), "device_id", join_type="inner")
     )
+    links = links.filter(~Forgotten.load(exchange.lake).among(links["device_id"], "shared device"))
     days = [(day_name(day), rows) for day, rows in split(links, links["day"].cast(pa.int32()).to_numpy())]
     marks = {
         day: int(

@@ -8,7 +8,7 @@ from pipeline.logs.forgotten import Forgotten
 from pipeline.logs.kinds import ACTIVITY, USAGE, Log
 from pipeline.logs.ledger import Ledger, finish_commits
 from pipeline.logs.loading import COUNTS, Arrival, Loader
-from pipeline.logs.watch import log_files
+from pipeline.logs.watch import log_files, remember_paths
 from pipeline.project import Project
 from pipeline.reading.preview import check_columns
 from pipeline.stages import Outcome
@@ -46,6 +46,7 @@ def ingest(project: Project, log: Log, reread: Collection[str] = ()) -> Outcome:
     for batch in pack(arrivals, lambda arrival: arrival.file.size, limit):
         with exchange(project.lake, log.table.name) as scratch:
             Loader(project, log, scratch, forgotten, outcome).load(batch, reread)
+    remember_paths(project, log)
     if remapped or reread:
         outcome.notes += _left_as_they_were(project, log, listed, reread)
     return outcome
@@ -59,5 +60,7 @@ def _left_as_they_were(project: Project, log: Log, present: Collection[str], rer
     wanted = (entry for entry in ledger.loads.values() if entry.load in reread or entry.mapping not in mappings)
     if not (gone := [entry for entry in wanted if entry.load not in readable]):
         return []
-    rows, files = counted(sum(entry.read - entry.rejected for entry in gone), "row"), counted(len(gone), "file")
-    return [f"Kept as first read: {rows} from {files} since deleted or overwritten, such as {gone[-1].file}."]
+    return [
+        f"{counted(len(gone), 'file')} could not be read again, being deleted or overwritten, such as {gone[-1].file}."
+        " Rows that no other file holds stay as first read."
+    ]

@@ -76,13 +76,12 @@ class Loader:
         names = {load: entry.file for load, entry in after.loads.items()}
         changed = [entry.contents for load, entry in known.items() if load in fresh or names.get(load) != entry.file]
         days = sorted({str(day) for held in (*changed, *fresh.values()) for day in held.days})
-        batch = self._batch(names, tallies, set(fresh))
+        batch = self._batch(after, tallies, set(fresh))
         events, counts, gained = self._merge_days(base, batch, days, sent)
         rejects = self._merge_rejects(batch, sent, rewrite=any(held.rejected for held in changed))
 
-        paths = {*base.state.get("paths", ()), *(fingerprint(arrival.source.path) for arrival in arrivals)}
-        state = base.state | {"days": counts, "paths": sorted(paths)}
-        if gained > 0 and fresh.keys() - known.keys():
+        state = base.state | {"days": counts}
+        if _kept(state) > _kept(base.state) and fresh.keys() - known.keys():
             state["grew_at"] = time.time()
         commit_batch(self.project, self.log, base, events, rejects, after, state)
 
@@ -139,16 +138,19 @@ class Loader:
             fresh[load] = Contents(sum(tally.valid for tally in pieces) + rejected, rejected, days)
         return fresh
 
-    def _batch(self, names: dict[str, str], tallies: dict[str, list[Tally]], fresh: set[str]) -> Batch:
-        loads = sorted(names, key=lambda load: (names[load], load))
+    def _batch(self, ledger: Ledger, tallies: dict[str, list[Tally]], fresh: set[str]) -> Batch:
+        entries = sorted(ledger.loads.values(), key=lambda entry: (entry.file, entry.load))
+        loads = [entry.load for entry in entries]
+        mappings = {source.fingerprint for source in getattr(self.project.config, self.log.name)}
         numbers = {load: number for number, load in enumerate(loads) if load in fresh}
         starts = [start for pieces in tallies.values() for start in np.cumsum([0, *(t.records for t in pieces)])[:-1]]
         return Batch(
             self.log,
             self.exchange,
             pa.array(loads, pa.string()),
-            pa.array([names[load] for load in loads], pa.string()),
+            pa.array([entry.file for entry in entries], pa.string()),
             reread=np.array([load in fresh for load in loads], bool),
+            outdated=np.array([entry.mapping not in mappings for entry in entries], bool),
             piece_loads=np.array([numbers.get(load, -1) for load, pieces in tallies.items() for _ in pieces], np.int32),
             piece_starts=np.array(starts, np.int64),
         )
@@ -189,6 +191,10 @@ class Loader:
 
     def _set_aside(self, arrival: Arrival, why: str) -> None:
         self.outcome.problems.append(f"Set aside {arrival.file.name}, which the next run tries again: {why}")
+
+
+def _kept(state: dict[str, Any]) -> int:
+    return sum(counts["kept"] for counts in state.get("days", {}).values())
 
 
 def _problem(pieces: Sequence[Tally]) -> str | None:

@@ -32,6 +32,8 @@ class Batch:
     """The name of each load."""
     reread: NDArray[np.bool_]
     """For each load, whether its stored rows give way to new ones."""
+    outdated: NDArray[np.bool_]
+    """For each load, whether it was read under a mapping that has since changed."""
     piece_loads: NDArray[np.int32]
     """Each piece's load, or -1 where its file was set aside."""
     piece_starts: NDArray[np.int64]
@@ -39,10 +41,26 @@ class Batch:
 
     def stored(self, rows: pa.Table) -> pa.Table:
         """The stored rows that stay, with their load as a number."""
+        numbers = self._numbers(rows)
+        return _of_loads(rows.drop_columns("load"), np.where(np.r_[self.reread, True][numbers], -1, numbers))
+
+    def without_old_copies(self, rows: pa.Table) -> pa.Table:
+        """A new mapping may change events beyond recognition. So their copies in files that are gone go now."""
+        numbers = self._numbers(rows)
+        reread = np.r_[self.reread, False][numbers]
+        staying = np.r_[self.outdated, False][numbers] & ~reread
+        if not (reread.any() and staying.any()):
+            return rows
+        ranked = _of_loads(rows.drop_columns(["load", "duplicate"]), np.where(reread, 0, len(self.loads)) + numbers + 1)
+        marked = _marked(ranked.append_column("index", pa.array(np.arange(len(rows)))), self.log)
+        copies = np.zeros(len(rows), bool)
+        copies[marked["index"].to_numpy()] = marked["duplicate"].to_numpy()
+        return rows.filter(~(copies & staying))
+
+    def _numbers(self, rows: pa.Table) -> NDArray[np.int32]:
+        """Each row's load, or -1 where that has been superseded."""
         names = encoded(rows["load"])
-        numbers = pc.index_in(names.dictionary, self.loads).fill_null(-1).to_numpy()
-        numbers = np.where(np.r_[self.reread, True][numbers], -1, numbers)[codes(names)]
-        return _of_loads(rows.drop_columns("load"), numbers)
+        return pc.index_in(names.dictionary, self.loads).fill_null(-1).to_numpy()[codes(names)]
 
     def staged(self, parcel: Parcel) -> pa.Table:
         rows = self.exchange.open(parcel)
@@ -76,10 +94,8 @@ def merge_day(day: Day, batch: Batch) -> tuple[DataFile | None, Counter[str]]:
     """The day's new file, and counts of what it holds."""
     log, lake = batch.log, batch.exchange.lake
     columns = [name for name in log.table.schema.names if name not in ("file", "position", "duplicate", "day")]
-    stored = [
-        day.share(batch.stored(lake.read(log.table, [file], [*columns, "duplicate"], [*log.encoded, "load"])))
-        for file in day.stored
-    ]
+    files = (lake.read(log.table, [file], [*columns, "duplicate"], [*log.encoded, "load"]) for file in day.stored)
+    stored = [batch.stored(batch.without_old_copies(pa.concat_tables(map(day.share, files))))] if day.stored else []
     staged = [day.share(batch.staged(parcel)) for parcel in day.staged]
     if not any(map(len, stored + staged)):
         return None, Counter()

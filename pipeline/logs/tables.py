@@ -34,6 +34,7 @@ USAGE_LOG = Table(
     ),
     partition="day",
     user_columns=("user_id",),
+    mentions=("file",),
 )
 
 ACTIVITY_LOG = Table(
@@ -54,6 +55,7 @@ ACTIVITY_LOG = Table(
     ),
     partition="day",
     user_columns=("user_id",),
+    mentions=("file",),
 )
 
 REJECTS = Table(
@@ -62,6 +64,7 @@ REJECTS = Table(
     key=("log", "load", "row"),
     schema=pa.schema({"log": TEXT, "file": TEXT, "load": TEXT, "row": pa.int64(), "reason": TEXT, "record": TEXT}),
     partition="log",
+    mentions=("file",),
 )
 
 FILES = Table(
@@ -84,6 +87,7 @@ FILES = Table(
         }
     ),
     partition="log",
+    mentions=("file",),
 )
 
 DEVICE_DAYS = Table(

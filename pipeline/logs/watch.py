@@ -18,13 +18,20 @@ def log_files(project: Project, log: Log) -> list[tuple[RawFile, Any]]:
             files = list_files(source, project.root)
         except NoFilesError:
             # Raw files may be deleted once they are loaded, but a path that never held any is a mistake.
-            if fingerprint(source.path) not in project.lake.snapshot(log.table).state.get("paths", ()):
+            if fingerprint(source.path) not in (project.lake.read_note(f"{log.name}_paths") or ()):
                 raise
             files = []
         for file in files:
             if found.setdefault(file.name, (file, source))[1] != source:
                 raise UserError(f"{file.name} is in two [[{log.name}]] sources of prowess.toml. Narrow one's path.")
     return [found[name] for name in sorted(found)]
+
+
+def remember_paths(project: Project, log: Log) -> None:
+    """Note the paths of sources that `log_files` has just accepted."""
+    project.lake.write_note(
+        f"{log.name}_paths", [fingerprint(source.path) for source in getattr(project.config, log.name)]
+    )
 
 
 def usage_files(project: Project) -> object:

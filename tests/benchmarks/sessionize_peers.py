@@ -1,5 +1,7 @@
 """Raw files to events and sessions in SQL: validate, drop duplicates, and write both tables by day."""
 
+import os
+
 import duckdb
 
 VALID = """user_id is not null and action is not null
@@ -7,12 +9,12 @@ VALID = """user_id is not null and action is not null
 
 # Ties are broken by file and row, as prowess breaks them.
 NUMBERED = """
-    select *, sum(starts) over (by_user rows between unbounded preceding and current row) as session
+    select *, sum(starts) over (partition by user_id order by timestamp, place rows unbounded preceding) as session
     from (
         select user_id, timestamp, action, place,
                case when timestamp - lag(timestamp) over by_user <= interval 30 minute then 0 else 1 end as starts
         from events window by_user as (partition by user_id order by timestamp, place)
-    ) window by_user as (partition by user_id order by timestamp, place)"""
+    )"""
 
 
 def with_duckdb(raw, out):
@@ -45,6 +47,7 @@ def with_duckdb(raw, out):
 
 
 def with_spark_window(raw, out):
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     from pyspark.sql import SparkSession
 
     options = {

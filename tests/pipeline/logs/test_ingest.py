@@ -106,8 +106,28 @@ def test_a_new_mapping_keeps_the_rows_of_deleted_files_and_says_so(project, make
     gone.unlink()
     outcome = load(make_project(f'{SOURCE}action = "upper(action)"', project.root))
     assert stored_actions(project) == [["x", "Y"]]
-    assert "1 row from 1 file" in outcome.notes[0]
+    assert "1 file could not be read again" in outcome.notes[0]
     assert "raw/a.csv" in outcome.notes[0]
+
+
+def test_a_new_mapping_does_not_double_what_earlier_exports_also_held(project, make_project):
+    events = [Event("ann", minute, action) for minute, action in enumerate("wxyz")]
+    for held in (events[:2], events[1:3], events[1:]):
+        plain = deliver(project.root, "a.csv", held)
+        plain.with_suffix(".csv.gz").write_bytes(gzip.compress(plain.read_bytes()))
+        plain.unlink()
+        load(project)
+    load(make_project(f'{SOURCE}timezone = "America/Denver"', project.root))
+    assert stored_actions(project) == [["w"], ["x", "y", "z"]]
+
+
+def test_a_log_that_grows_only_by_rejects_has_not_grown(project):
+    deliver(project.root, "a.csv", rows := [Event("ann", 0, "x")])
+    load(project)
+    grew_at = project.lake.snapshot(USAGE_LOG).state["grew_at"]
+    deliver(project.root, "a.csv", [*rows, Event(None, 1, "y")])
+    load(project)
+    assert project.lake.snapshot(USAGE_LOG).state["grew_at"] == grew_at
 
 
 def test_a_night_rewrites_only_the_days_that_it_touches(project):

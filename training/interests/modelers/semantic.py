@@ -34,7 +34,9 @@ def load(pretrained: str | None) -> tuple[Any, Any]:
         import tokenizers
         from huggingface_hub import hf_hub_download
     except ImportError:
-        raise ModelerError("The semantic modeler needs an extra. In prowess's clone: pip install '.[semantic]'") from None
+        raise ModelerError(
+            "The semantic modeler needs an extra. In prowess's clone: pip install '.[semantic]'"
+        ) from None
     name, options = pretrained or DEFAULT, onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Spark runs a task on every core.
     onnxruntime.disable_telemetry_events()

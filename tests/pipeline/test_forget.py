@@ -1,0 +1,47 @@
+"""Whom `forget` erases. That nothing of them is left is shown end to end."""
+
+import pytest
+
+from pipeline.forget import forget
+from pipeline.logs.tables import FILES, REJECTS
+from tests.pipeline.logs.plain import SOURCE, Event, deliver, load, stored_sessions
+
+
+@pytest.fixture
+def project(make_project, in_process):
+    return make_project(SOURCE)
+
+
+def users_after_forgetting(project, user, events):
+    deliver(project.root, "a.csv", events)
+    load(project)
+    forget(project, user)
+    deliver(project.root, "b.csv", [event._replace(minute=event.minute + 1) for event in events])
+    load(project)
+    return {user: len(actions) for user, _, actions in stored_sessions(project)}
+
+
+def test_a_user_with_the_id_of_an_erased_device_stays(project):
+    events = [Event("5", 0, "x", device="9"), Event(None, 0, "x", device="9"), Event("9", 0, "x", device="5")]
+    assert users_after_forgetting(project, "5", events) == {"9": 2}
+
+
+def test_a_shared_device_does_not_pass_to_its_other_user(project):
+    events = [Event(user, 0, "x", device="kiosk") for user in ("ann", "bob", None)]
+    assert users_after_forgetting(project, "ann", events) == {"bob": 2, "kiosk": 2}
+
+
+def test_an_anonymous_user_is_erased_by_their_device(project):
+    assert users_after_forgetting(project, "phone", [Event(None, 0, "x", device="phone"), Event("bob", 0, "x")]) == {
+        "bob": 2
+    }
+
+
+def test_an_escaped_id_is_erased_from_names_and_rejects(project):
+    deliver(project.root, "of=jos%C3%A9%40x.com/a.csv", [Event("josé@x.com", 0, "x"), Event("bob", 0, "x")])
+    (project.root / "raw/b.jsonl").write_text('{"user_id": "jos\\u00e9@x.com", "timestamp": "never", "action": "x"}\n')
+    load(project)
+    assert project.lake.snapshot(REJECTS).rows == 1
+    forget(project, "josé@x.com")
+    assert "jos" not in repr([project.lake.read(table).to_pylist() for table in (FILES, REJECTS)])
+    assert load(project).counts["files"] == 0
