@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# Two workers of one thread each: OpenMP's threads spin, which is ruinous when they share cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 .PHONY: setup demo test test-deployment lint bench docs constraints
 
@@ -12,11 +14,11 @@ demo: setup
 	$(BIN)/prowess demo
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/deployment $(ARGS)
+	$(PYTEST) --ignore tests/deployment $(ARGS)
 
 # Real schedulers, clusters and servers, on loopback. Needs PostgreSQL's programs.
 test-deployment: setup
-	$(BIN)/pytest -n 2 --dist loadfile tests/deployment $(ARGS)
+	$(PYTEST) tests/deployment $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
