@@ -20,7 +20,7 @@ path = "{logs}/groups.csv"
 """
 QUICK = SOURCES.format(logs="logs") + '[export]\nuri = "out"\n[skills]\neffort = 0.05\n'
 # These differ between any two runs.
-OF_THE_RUN = {"run_id", "model_uri", "modified"}
+OF_THE_RUN = {"run_id", "model_uri", "modified", "decided_at"}
 
 
 def example_project(make_project, settings="", folder=None):
