@@ -18,6 +18,7 @@ import pyspark
 import pytest
 
 HOST = "127.0.0.1"
+LOOPBACK = {HOST, f"::ffff:{HOST}", "::1"}
 PASSWORD = "plant3d-s3cret"
 
 
@@ -34,6 +35,33 @@ def wait_until(condition, what, seconds=180, pause=0.25):
                 return found
         time.sleep(pause)
     pytest.fail(f"Waited {seconds} s for {what}.")
+
+
+def family(pid):
+    """A process and its descendants, with the `cmdline` and `net_connections` of each in its `info`."""
+    found = []
+    for process in (psutil.Process(pid), *psutil.Process(pid).children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            process.info = process.as_dict(["cmdline", "net_connections"], ad_value=[])
+            found.append(process)
+    return found
+
+
+def running(processes, *words):
+    return [process for process in processes if set(words) <= set(process.info["cmdline"])]
+
+
+def listening(processes):
+    links = (link for process in processes for link in process.info["net_connections"])
+    return {link.laddr for link in links if link.status == psutil.CONN_LISTEN}
+
+
+def survivors(processes):
+    alive = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            alive += [process] * (process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return alive
 
 
 def kill_tree(pid):

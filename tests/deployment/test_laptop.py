@@ -8,12 +8,21 @@ import sys
 from pathlib import Path
 from urllib.request import urlopen
 
-import psutil
 import pyspark
 
 import pipeline
 from pipeline.java import find_java
-from tests.deployment.servers import HOST, free_port, kill_tree, wait_until
+from tests.deployment.servers import (
+    HOST,
+    LOOPBACK,
+    family,
+    free_port,
+    kill_tree,
+    listening,
+    running,
+    survivors,
+    wait_until,
+)
 from tests.example import prowess
 from tests.pipeline.logs.plain import SOURCE, Event, deliver, stored_actions
 
@@ -31,10 +40,9 @@ def test_up_runs_the_night_on_loopback_alone_and_leaves_no_process_behind(make_p
     processes, addresses = set(), set()
 
     def spark_is_at_work():
-        processes.update(family := psutil.Process(up.pid).children(recursive=True))
-        links = (link for process in family for link in process.net_connections())
-        addresses.update(link.laddr for link in links if link.status == psutil.CONN_LISTEN)
-        return project.lake.read_note("ingest_usage") and any("pyspark.daemon" in p.cmdline() for p in family)
+        processes.update(now := family(up.pid))
+        addresses.update(listening(now))
+        return project.lake.read_note("ingest_usage") and running(now, "pyspark.daemon")
 
     try:
         wait_until(spark_is_at_work, "the first night", 400, pause=0.5)
@@ -46,8 +54,8 @@ def test_up_runs_the_night_on_loopback_alone_and_leaves_no_process_behind(make_p
     finally:
         kill_tree(up.pid)
     assert {address.port for address in addresses} > set(ports)
-    assert {address.ip for address in addresses} <= {HOST, f"::ffff:{HOST}", "::1"}
-    assert [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert {address.ip for address in addresses} <= LOOPBACK
+    assert survivors(processes) == []
 
 
 def test_the_entry_point_runs_under_spark_submit(make_project):

@@ -10,17 +10,30 @@ import signal
 import stat
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from types import SimpleNamespace
 from urllib.request import Request, urlopen
 
-import psutil
 import pytest
 
 from pipeline.project import Project
 from pipeline.runner import run_stages
 from pipeline.stages import stages_of
-from tests.deployment.servers import HOST, PASSWORD, Cluster, free_port, kill_tree, mlflow_server, postgres, wait_until
+from tests.deployment.servers import (
+    HOST,
+    LOOPBACK,
+    PASSWORD,
+    Cluster,
+    family,
+    free_port,
+    kill_tree,
+    listening,
+    mlflow_server,
+    postgres,
+    running,
+    survivors,
+    wait_until,
+)
 from tests.example import assert_same_tables, example_project, prowess, rows_of
 
 SETTINGS = """network = "none"
@@ -84,22 +97,11 @@ def team(make_project, tmp_path_factory):
         yield SimpleNamespace(**locals())
 
 
-def family(pid):
-    return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-
-
 def test_a_night_survives_the_loss_of_a_spark_worker(team):
-    def busy():
-        return any(
-            "pyspark.daemon" in " ".join(process.cmdline()) for process in family(team.cluster.workers[0].process.pid)
-        )
-
-    wait_until(busy, "a task on the first worker", 400)
-    for process in family(team.up.pid):
-        with suppress(psutil.NoSuchProcess):
-            assert PASSWORD not in " ".join(process.cmdline())
-            listening = [link.laddr.ip for link in process.net_connections() if link.status == psutil.CONN_LISTEN]
-            assert set(listening) <= {HOST, f"::ffff:{HOST}", "::1"}, process.cmdline()
+    wait_until(lambda: running(family(team.cluster.workers[0].process.pid), "pyspark.daemon"), "a worker's task", 400)
+    processes = family(team.up.pid)
+    assert not any(PASSWORD in " ".join(process.info["cmdline"]) for process in processes)
+    assert {address.ip for address in listening(processes)} <= LOOPBACK
     team.cluster.workers[0].kill()
     team.cluster.workers[0].start()
 
@@ -125,7 +127,7 @@ def test_a_second_night_beside_a_backfill_survives_a_killed_trainer_and_matches_
         )
 
     wait_until(training, "the trainer", 600, pause=1)
-    [trainer] = [process for process in family(team.up.pid) if process.cmdline()[-3:-1] == ["--alone", "train"]]
+    [trainer] = running(family(team.up.pid), "--alone", "train")
     trainer.kill()
     assert rows_of(project, "scores") == champions_scores
     runs = team.airflow.finished("prowess_nightly", 2) + team.airflow.finished("prowess_backfill", 1)
@@ -146,7 +148,7 @@ def test_ctrl_c_leaves_no_process_behind(team):
     processes = family(team.up.pid)
     team.up.send_signal(signal.SIGINT)
     assert team.up.wait(60) == 0
-    assert [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert survivors(processes) == []
 
 
 def test_while_mlflow_is_down_scores_stay_readable_and_the_next_run_catches_up(team):
