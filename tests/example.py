@@ -1,7 +1,9 @@
 """A small project with both kinds of log, and ways to drive and compare such projects."""
 
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +38,20 @@ def prowess(*arguments, fails=False, **options):
     assert bool(done.returncode) == fails, done.stdout
     assert "Traceback" not in done.stdout
     return done.stdout
+
+
+def run_dag(name, project, home):
+    """Run one of a project's DAGs through Airflow itself, on a new database."""
+    environment = os.environ | {
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(Path(__file__).parents[1] / "dags"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+        "PROWESS_PROJECT": str(project),
+    }
+    for command in (["db", "migrate"], ["dags", "test", name]):
+        line = [sys.executable, "-m", "airflow", *command]
+        done = subprocess.run(line, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-5000:]
 
 
 def rows_of(project, name, without=()):

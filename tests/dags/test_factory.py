@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.config import load_config
 from pipeline.stages import stages_of
-from tests.example import QUICK
+from tests.example import QUICK, run_dag
 
 
 @pytest.fixture
@@ -55,3 +55,18 @@ def test_airflow_needs_none_of_the_numeric_libraries(dags, tmp_path):
     absent = ["numpy", "pyarrow", "pyspark", "torch", "mlflow", "deltalake", "duckdb", "numba", "scipy"]
     script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import pipeline.dags.from_environment"
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"PROWESS_PROJECT": str(tmp_path)}, check=True)
+
+
+def test_the_study_fans_out_over_the_trials_that_are_left(dags, tmp_path):
+    """The interpreter here only notes its arguments, and plans two trials."""
+    python = tmp_path / "python"
+    python.write_text(
+        '#!/bin/sh\necho "$4 $5" >> "$0.calls"\n'
+        'case "$6" in --plan=*) echo \'["skills/uni-LR", "interests/{{ odd }}"]\' > "${6#--plan=}";; esac\n'
+    )
+    python.chmod(0o755)
+    dags(after=f'[airflow]\npython = "{python}"')
+    run_dag("prowess_study", tmp_path, tmp_path / "airflow")
+    whole, trial = f"study --project={tmp_path}", "study --trial="
+    first, *trials, last = (tmp_path / "python.calls").read_text().splitlines()
+    assert (first, sorted(trials), last) == (whole, [f"{trial}interests/{{{{ odd }}}}", f"{trial}skills/uni-LR"], whole)

@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,7 +13,7 @@ from pipeline.catalog import TABLES
 from pipeline.cli.main import main
 from pipeline.project import Project
 from pipeline.stages import stages_of
-from tests.example import assert_same_tables, example_project, prowess, rows_of
+from tests.example import assert_same_tables, example_project, prowess, rows_of, run_dag
 
 USER, DEVICE = "user0007", "laptop-4f2a"
 
@@ -75,17 +73,7 @@ def test_airflow_makes_the_same_tables(finished, make_project, tmp_path):
     pytest.importorskip("airflow")
     project = make_project((finished.root / "prowess.toml").read_text(), tmp_path / "{{ 1 + }} $(x)")
     shutil.copytree(finished.root / "logs", project.root / "logs")
-    environment = os.environ | {
-        "AIRFLOW_HOME": str(tmp_path / "airflow"),
-        "AIRFLOW__CORE__DAGS_FOLDER": str(Path(__file__).parents[2] / "dags"),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
-        "PROWESS_PROJECT": str(project.root),
-    }
-    for command in (["db", "migrate"], ["dags", "test", "prowess_nightly"]):
-        done = subprocess.run(
-            [sys.executable, "-m", "airflow", *command], env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-5000:]
+    run_dag("prowess_nightly", project.root, tmp_path / "airflow")
     assert_same_tables(project, finished)
 
 
